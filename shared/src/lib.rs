@@ -1,0 +1,1 @@
+//! What kubectl-etcd and etcd-guard share.
