@@ -1,0 +1,80 @@
+image:
+  repository: etcd-guard
+  # Empty means the chart's appVersion.
+  tag: ""
+  pullPolicy: IfNotPresent
+imagePullSecrets: []
+
+replicaCount: 2
+
+# enforce denies unsafe changes. warn admits everything, even while the webhook is down, and only warns.
+mode: enforce
+# Also deny risky changes that otherwise get a warning.
+strict: false
+
+# Guard only these namespaces, and hold no rights in others. Empty means all. Each must exist.
+# Nodes are guarded only if kube-system is among them.
+namespaces: []
+# false takes away access to Secrets. An etcd that needs credentials is then judged blind.
+readSecrets: true
+# A ValidatingAdmissionPolicy that keeps the webhook from writing any Lease but its own.
+leasePolicy: true
+
+logLevel: info
+# Listen on IPv6 too, for a cluster whose Pods have IPv6 addresses.
+ipv6: false
+
+certificates:
+  # How long a certificate that the webhook issues for itself lasts.
+  lifetime: 90d
+  certManager:
+    enabled: false
+    # Empty makes a CA for this release. An issuer of your own must fill in ca.crt.
+    issuerRef: {}
+
+# For a webhook that runs outside the cluster. With a url, the chart deploys no Pods.
+webhook:
+  # https://HOST:PORT, to which the entries add their paths.
+  url: ""
+  # Base64 of the PEM bundle. Leave it empty if that webhook runs with --tls-secret.
+  caBundle: ""
+
+resources:
+  requests:
+    cpu: 50m
+    memory: 48Mi
+  limits:
+    memory: 256Mi
+
+podDisruptionBudget: true
+priorityClassName: ""
+podAnnotations: {}
+podLabels: {}
+nodeSelector: {}
+tolerations: []
+affinity: {}
+podSecurityContext:
+  runAsNonRoot: true
+  runAsUser: 65532
+  runAsGroup: 65532
+  seccompProfile:
+    type: RuntimeDefault
+
+serviceMonitor:
+  enabled: false
+  labels: {}
+  interval: 30s
+prometheusRule:
+  enabled: false
+  labels: {}
+dashboard:
+  enabled: false
+  # What Grafana's sidecar looks for.
+  labels:
+    grafana_dashboard: "1"
+
+networkPolicy:
+  enabled: false
+  # NetworkPolicy peers. Empty admits any source, so name your API servers here.
+  reviewsFrom: []
+  metricsFrom: []
