@@ -1,1 +1,4 @@
 //! What kubectl-etcd and etcd-guard share.
+
+pub mod credentials;
+pub mod spec;

@@ -1,0 +1,35 @@
+//! What a Pod's spec says about the etcd member in it.
+//!
+//! Tenants write these specs, so every size and count here has a bound, and what cannot be worked out is
+//! reported as not known rather than as an error.
+
+mod config_file;
+mod detect;
+mod environment;
+mod files;
+#[cfg(test)]
+pub(crate) mod fixtures;
+mod join;
+mod launch;
+mod listener;
+mod pod;
+mod setting;
+mod settings;
+mod shell;
+mod sources;
+mod storage;
+mod url;
+
+pub use detect::etcd_container;
+pub(crate) use environment::{Environment, known};
+pub(crate) use files::{File, mounted_objects, read_file};
+pub use join::{CannotJoin, FieldEdit, join_edits};
+pub use listener::{Listener, Via};
+pub(crate) use pod::is_static;
+pub use pod::pod_of;
+pub(crate) use setting::Setting;
+pub use settings::Settings;
+pub(crate) use sources::Object;
+pub use sources::{SecretAccess, SourceError, Sources};
+pub use storage::{EphemeralKind, Storage, storage};
+pub use url::{InvalidUrl, Url};

@@ -1,0 +1,125 @@
+//! Where a member keeps its data, and whether that outlives its Pod.
+
+use std::collections::BTreeSet;
+use std::fmt;
+
+use k8s_openapi::api::core::v1::{Container, NodeSelectorTerm, Pod, Volume};
+
+use super::files::{mount_at, projections, volume_of};
+use super::pod::is_static;
+use super::settings::Settings;
+
+const HOSTNAME_LABEL: &str = "kubernetes.io/hostname";
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Storage {
+    /// The name of the PersistentVolumeClaim.
+    Claim(String),
+    /// The volume's path on the one node where the Pod can run.
+    PinnedHostPath(String),
+    Ephemeral(EphemeralKind),
+    /// A durable volume of another kind, such as NFS.
+    Other,
+}
+
+/// Storage that the Pod's successor cannot count on finding.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum EphemeralKind {
+    EmptyDir,
+    /// A generic or CSI ephemeral volume.
+    EphemeralVolume,
+    UnpinnedHostPath,
+    NoVolume,
+}
+
+/// Reads well after "its data is on".
+impl fmt::Display for EphemeralKind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::EmptyDir => "an emptyDir",
+            Self::EphemeralVolume => "an ephemeral volume",
+            Self::UnpinnedHostPath => "a hostPath that is not pinned to one node",
+            Self::NoVolume => "the container's own file system",
+        })
+    }
+}
+
+/// The volume under the data directory, or the likeliest one if that directory is not known.
+pub fn storage(pod: &Pod, container: &Container, settings: &Settings) -> Storage {
+    // A relative path starts from the image's working directory, which the spec may not show.
+    let directory =
+        settings.data_dir.as_ref().filter(|dir| dir.starts_with('/') || container.working_dir.is_some());
+    let volume = match directory {
+        Some(dir) => {
+            mount_at(container, &format!("{dir}/member")).and_then(|(mount, _)| volume_of(pod, mount))
+        }
+        None => likeliest_volume(pod, container),
+    };
+    let Some(volume) = volume.filter(|volume| can_hold_data(volume)) else {
+        return Storage::Ephemeral(EphemeralKind::NoVolume);
+    };
+    match volume {
+        Volume { persistent_volume_claim: Some(claim), .. } => Storage::Claim(claim.claim_name.clone()),
+        Volume { host_path: Some(host), .. } if is_pinned(pod) => Storage::PinnedHostPath(host.path.clone()),
+        Volume { host_path: Some(_), .. } => Storage::Ephemeral(EphemeralKind::UnpinnedHostPath),
+        Volume { ephemeral: Some(_), .. } | Volume { csi: Some(_), .. } => {
+            Storage::Ephemeral(EphemeralKind::EphemeralVolume)
+        }
+        // A volume with no source at all is an emptyDir.
+        _ if volume.empty_dir.is_some()
+            || *volume == (Volume { name: volume.name.clone(), ..Volume::default() }) =>
+        {
+            Storage::Ephemeral(EphemeralKind::EmptyDir)
+        }
+        _ => Storage::Other,
+    }
+}
+
+fn can_hold_data(volume: &Volume) -> bool {
+    projections(volume).is_empty() && volume.projected.is_none() && volume.downward_api.is_none()
+}
+
+fn likeliest_volume<'a>(pod: &'a Pod, container: &Container) -> Option<&'a Volume> {
+    const OTHER_USES: [&str; 10] =
+        ["backup", "bin", "cert", "conf", "log", "pki", "snap", "ssl", "tls", "tmp"];
+    let writable =
+        container.volume_mounts.iter().flatten().take(128).filter(|mount| mount.read_only != Some(true));
+    let ranked = writable.filter_map(|mount| {
+        let volume = volume_of(pod, mount).filter(|volume| can_hold_data(volume))?;
+        let label = format!("{} {}", mount.name, mount.mount_path);
+        let mut words = label.split(|c: char| !c.is_ascii_alphanumeric());
+        let has_other_use = words.any(|word| OTHER_USES.iter().any(|other| word.starts_with(other)));
+        let (is_claim, says_data) = (volume.persistent_volume_claim.is_some(), label.contains("data"));
+        let is_plausible = is_claim || says_data || label.contains("etcd") && !has_other_use;
+        is_plausible.then_some(((has_other_use, !is_claim, !says_data), volume))
+    });
+    ranked.min_by_key(|(rank, _)| *rank).map(|(_, volume)| volume)
+}
+
+/// Whether the Pod's successor must run on the same node. `nodeName` on a controller's Pod proves nothing:
+/// the scheduler sets it.
+fn is_pinned(pod: &Pod) -> bool {
+    let Some(spec) = &pod.spec else { return false };
+    let has_owner = pod.metadata.owner_references.as_ref().is_some_and(|owners| !owners.is_empty());
+    // An orphaned member is adopted again, and then replaced like any other.
+    let is_of_a_set =
+        pod.metadata.labels.as_ref().is_some_and(|l| l.contains_key("statefulset.kubernetes.io/pod-name"));
+    let affinity = spec.affinity.as_ref().and_then(|affinity| affinity.node_affinity.as_ref());
+    let required =
+        affinity.and_then(|node| node.required_during_scheduling_ignored_during_execution.as_ref());
+    let nodes: Option<BTreeSet<_>> =
+        required.and_then(|selector| selector.node_selector_terms.iter().map(only_node).collect());
+    is_static(pod)
+        || spec.node_name.is_some() && !has_owner && !is_of_a_set
+        || spec.node_selector.as_ref().is_some_and(|selector| selector.contains_key(HOSTNAME_LABEL))
+        || nodes.is_some_and(|nodes| nodes.len() == 1)
+}
+
+fn only_node(term: &NodeSelectorTerm) -> Option<&String> {
+    term.match_expressions.iter().chain(&term.match_fields).flatten().find_map(|requirement| {
+        match (requirement.key.as_str(), requirement.operator.as_str(), requirement.values.as_deref()) {
+            (HOSTNAME_LABEL | "metadata.name", "In", Some([node])) => Some(node),
+            _ => None,
+        }
+    })
+}

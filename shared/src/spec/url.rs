@@ -1,0 +1,76 @@
+//! The URLs that etcd listens on and advertises.
+
+use std::fmt;
+use std::net::{IpAddr, Ipv6Addr};
+use std::str::FromStr;
+
+pub(super) const CLIENT_PORT: u16 = 2379;
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Url {
+    pub tls: bool,
+    /// A name as it was written, or an IP address without brackets.
+    pub host: String,
+    pub port: u16,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{text:?} is not an etcd URL: {reason}. Write it as https://HOST:PORT")]
+pub struct InvalidUrl {
+    text: String,
+    reason: &'static str,
+}
+
+impl Url {
+    pub(super) fn is_loopback(&self) -> bool {
+        self.host == "localhost" || self.host.parse().is_ok_and(|ip: IpAddr| ip.is_loopback())
+    }
+
+    pub(super) fn is_wildcard(&self) -> bool {
+        self.host.parse().is_ok_and(|ip: IpAddr| ip.is_unspecified())
+    }
+}
+
+impl FromStr for Url {
+    type Err = InvalidUrl;
+
+    /// Takes URLs as people type them: with spaces around, no scheme (plain HTTP) or no port (2379).
+    fn from_str(text: &str) -> Result<Self, InvalidUrl> {
+        let invalid = |reason| InvalidUrl { text: text.to_owned(), reason };
+        let (scheme, address) = text.trim().split_once("://").unwrap_or(("http", text.trim()));
+        let tls = match scheme.to_ascii_lowercase().as_str() {
+            "http" => false,
+            "https" => true,
+            _ => return Err(invalid("its scheme is neither http nor https")),
+        };
+        let (host, port) = split_port(address.trim_end_matches('/'));
+        let host = host.strip_prefix('[').and_then(|host| host.strip_suffix(']')).unwrap_or(host);
+        let is_name = (1..=253).contains(&host.len())
+            && host.chars().all(|c| c.is_ascii_alphanumeric() || matches!(c, '-' | '.' | '_'));
+        if !is_name && host.parse::<Ipv6Addr>().is_err() {
+            return Err(invalid("its host is neither a name nor an IP address"));
+        }
+        let port = port.map_or(Some(CLIENT_PORT), |port| port.parse().ok().filter(|port| *port != 0));
+        let port = port.ok_or_else(|| invalid("its port is not a number from 1 to 65535"))?;
+        Ok(Self { tls, host: host.to_owned(), port })
+    }
+}
+
+fn split_port(address: &str) -> (&str, Option<&str>) {
+    if address.ends_with(']') || address.parse::<Ipv6Addr>().is_ok() {
+        return (address, None);
+    }
+    address.rsplit_once(':').map_or((address, None), |(host, port)| (host, Some(port)))
+}
+
+impl fmt::Display for Url {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { tls, host, port } = self;
+        let scheme = if *tls { "https" } else { "http" };
+        if host.contains(':') {
+            write!(f, "{scheme}://[{host}]:{port}")
+        } else {
+            write!(f, "{scheme}://{host}:{port}")
+        }
+    }
+}
