@@ -1,0 +1,97 @@
+//! The lab's own etcd, and the nodes that run it. `cp1` always stays.
+
+use std::time::Duration;
+
+use etcd_guard_tests::command::Command;
+use etcd_guard_tests::wait::eventually;
+use jiff::Timestamp;
+use k8s_openapi::api::core::v1::Node;
+use kube::{Api, ResourceExt};
+
+use super::lab::{Lab, kubectl, list, script};
+use super::members::Members;
+
+pub struct ControlPlane<'a> {
+    lab: &'a Lab,
+}
+
+impl<'a> ControlPlane<'a> {
+    /// Three healthy control planes, with the webhook on neither `cp2` nor `cp3`.
+    pub fn take(lab: &'a Lab) -> Self {
+        // Pods on a node that is about to die would keep their namespace for ever.
+        eventually("other tests' namespaces are gone", || lab.test_namespaces().len() == 1);
+        let this = Self { lab };
+        this.restore();
+        kubectl("drain cp2 cp3 --delete-emptydir-data --timeout 150s").run().succeeds();
+        kubectl("-n etcd-guard rollout status deployment/etcd-guard --timeout 150s").run().succeeds();
+        this
+    }
+
+    pub fn members(&self) -> Members {
+        Members::through(etcdctl())
+    }
+
+    pub fn node(&self, name: &str) -> Option<Node> {
+        list::<Node>(&Api::all(self.lab.client.clone()), "").into_iter().find(|node| node.name_any() == name)
+    }
+
+    pub fn join(&self, name: &str) {
+        script("join").arg(name).deadline(Duration::from_secs(400)).run().succeeds();
+        eventually("the new Node is Ready", || self.readiness(name).is_some_and(|(ready, _)| ready));
+        eventually("its mirror Pod runs", || {
+            kubectl(&format!("-n kube-system exec etcd-{name} -- true")).run()
+        });
+        self.wait_until_steady();
+    }
+
+    pub fn power_off(&self, name: &str) {
+        script("stop").arg(name).run().succeeds();
+        self.wait_until_steady();
+    }
+
+    pub fn wait_until_not_ready_for(&self, name: &str, span: Duration) {
+        eventually(&format!("{name} has been NotReady for {span:?}"), || {
+            self.readiness(name).is_some_and(|(ready, since)| !ready && since + span < Timestamp::now())
+        });
+    }
+
+    /// Takes away whatever is left of a control plane, in Cluster API's order: member, machine, Node.
+    pub fn retire(&self, name: &str) {
+        eventually("the member is removed", || match self.members().id_of(name) {
+            Some(id) => Err(etcdctl().line(&format!("member remove {id:x}")).run()),
+            None => Ok(()),
+        });
+        script("remove").arg(name).run().succeeds();
+        self.wait_until_steady();
+        eventually("the Node is deleted", || kubectl("delete node --ignore-not-found").arg(name).run());
+    }
+
+    /// Brings back `cp1` to `cp3`, whatever an earlier test left.
+    pub fn restore(&self) {
+        let is_whole = |name: &str| {
+            let is_on = script(&format!("exec {name} true")).run().ok();
+            is_on && self.members().id_of(name).is_some() && self.node(name).is_some()
+        };
+        let broken: Vec<_> = ["cp2", "cp3"].into_iter().filter(|name| !is_whole(name)).collect();
+        broken.iter().chain(&["cp4"]).for_each(|name| self.retire(name));
+        broken.iter().for_each(|name| self.join(name));
+        kubectl("uncordon cp2 cp3").run().succeeds();
+    }
+
+    /// The load balancer takes a few seconds to drop a dead API server, and etcd to elect a leader.
+    fn wait_until_steady(&self) {
+        let answers = |_| kubectl("get --raw /readyz --request-timeout 1s").run().ok();
+        eventually("every API server answers", || (0..6).all(answers));
+    }
+
+    fn readiness(&self, name: &str) -> Option<(bool, Timestamp)> {
+        let ready = self.node(name)?.status?.conditions?.into_iter().find(|each| each.type_ == "Ready")?;
+        Some((ready.status == "True", ready.last_transition_time?.0))
+    }
+}
+
+fn etcdctl() -> Command {
+    let pki = "/etc/kubernetes/pki/etcd";
+    script("exec cp1 etcdctl --endpoints https://127.0.0.1:2379")
+        .line(&format!("--cacert {pki}/ca.crt --cert {pki}/server.crt --key {pki}/server.key"))
+}
