@@ -6,6 +6,8 @@ mod inventory;
 mod login;
 mod mounted;
 mod pem;
+#[cfg(test)]
+mod tests;
 mod tls;
 mod verifier;
 

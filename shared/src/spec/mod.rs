@@ -18,6 +18,8 @@ mod settings;
 mod shell;
 mod sources;
 mod storage;
+#[cfg(test)]
+mod tests;
 mod url;
 
 pub use detect::etcd_container;

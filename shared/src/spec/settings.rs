@@ -40,10 +40,12 @@ pub struct Settings {
 impl Settings {
     /// Reads a Secret or ConfigMap only if a setting may depend on it.
     pub async fn read(pod: &Pod, container: &Container, sources: &Sources) -> Self {
-        let mut environment = Environment::read(pod, container, sources, wanted_variables(container)).await;
-        let launch = Launch::read(container, &mut environment, hostname(pod));
+        let environment = Environment::read(pod, container, sources, wanted_variables(container)).await;
+        // What a script exports reaches etcd, but no other command run in the container.
+        let mut exported = environment.clone();
+        let launch = Launch::read(container, &mut exported, hostname(pod));
         let variables = Setting::all()
-            .filter_map(|setting| Some((setting, environment.get(&setting.variable())?.trim().to_owned())));
+            .filter_map(|setting| Some((setting, exported.get(&setting.variable())?.trim().to_owned())));
         let mut values: Values = variables.chain(launch.values()).collect();
         values.retain(|_, value| !value.is_empty());
 
