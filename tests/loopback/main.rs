@@ -1,0 +1,3 @@
+//! Both programs, as built, against real etcd and a real API server on loopback addresses.
+
+mod harness;

@@ -1,0 +1,86 @@
+//! One Kubernetes, and all that runs in it.
+
+use std::sync::{Arc, LazyLock, OnceLock};
+
+use serde_json::Value;
+
+use super::control_plane::ControlPlane;
+use super::kubelet::Kubelet;
+use super::network::Network;
+use super::process::{Scratch, require};
+use super::{Api, ClusterApi, Guard, crds};
+use crate::command::Command;
+
+const TOOLS: [&str; 6] = ["etcd", "etcdctl", "kube-apiserver", "kube-controller-manager", "kubectl", "helm"];
+
+pub struct Level {
+    /// Judges every namespace that has no guard of its own.
+    guard: OnceLock<Guard>,
+    pub(super) kubelet: Kubelet,
+    pub(super) control_plane: ControlPlane,
+    pub(super) scratch: Arc<Scratch>,
+    pub(super) network: Network,
+    kubeconfig: String,
+}
+
+impl Level {
+    /// The level that tests share. It has every CRD, and lasts until the process ends.
+    pub fn shared() -> Arc<Self> {
+        static SHARED: LazyLock<Arc<Level>> = LazyLock::new(|| Level::start(Some(ClusterApi::V1beta2)));
+        // Before the lock, so that each test reports a missing tool and not a poisoned lock.
+        require(&TOOLS);
+        SHARED.clone()
+    }
+
+    /// A level with no CRDs, for a test of what is cluster-wide.
+    pub fn private() -> Arc<Self> {
+        require(&TOOLS);
+        Self::start(None)
+    }
+
+    fn start(crds: Option<ClusterApi>) -> Arc<Self> {
+        let network = Network::claim();
+        let scratch = Arc::new(Scratch::new());
+        let mut control_plane = ControlPlane::start(&scratch, network.control_plane());
+        if let Some(newest) = crds {
+            crds::install(&control_plane.admin, newest);
+        }
+        control_plane.start_controllers(&scratch);
+        let kubelet = Kubelet::start(&control_plane, &scratch, &network);
+        let kubeconfig = control_plane.kubeconfig(&control_plane.admin_token).to_string();
+        let kubeconfig = scratch.write("admin.kubeconfig", kubeconfig);
+        Arc::new(Self { guard: OnceLock::new(), kubelet, control_plane, scratch, network, kubeconfig })
+    }
+
+    pub fn install_crds(&self, newest: ClusterApi) {
+        crds::install(self.api(), newest);
+    }
+
+    pub fn guard(&self) -> &Guard {
+        self.guard.get_or_init(|| Guard::start(self, None, &[]))
+    }
+
+    pub fn api(&self) -> &Api {
+        &self.control_plane.admin
+    }
+
+    /// An administrator's kubeconfig, which needs no other file.
+    pub fn kubeconfig(&self) -> Value {
+        self.control_plane.kubeconfig(&self.control_plane.admin_token)
+    }
+
+    /// A `host:port` of this run that refuses connections.
+    pub fn closed_address(&self) -> String {
+        self.network.closed_address()
+    }
+
+    /// Points `command` at this level, as its administrator, whatever the caller's environment holds.
+    pub fn aim(&self, command: Command) -> Command {
+        let command = command.kubeconfig(&self.kubeconfig).env("KUBECACHEDIR", self.scratch.path("cache"));
+        ["HTTPS_PROXY", "https_proxy"].iter().fold(command, |command, name| command.env(name, ""))
+    }
+
+    pub fn kubectl(&self) -> Command {
+        self.aim(Command::new("kubectl"))
+    }
+}
