@@ -1,3 +1,32 @@
 //! Both programs, as built, against real etcd and a real API server on loopback addresses.
 
+mod support;
+
+// The webhook, on StatefulSets.
+mod claims;
+mod modes;
+mod pods;
+mod races;
+mod replay;
+mod server;
+mod statefulsets;
+mod teardown;
+
+// The plugin, on StatefulSets.
+mod bad_input;
+mod create;
+mod remove;
+mod repair;
+mod resume;
+mod scale;
+mod status;
+
+// Both, on all that is not a plain StatefulSet.
+mod endpoints;
+mod etcdadm;
+mod kubeadm_control_plane;
+mod layouts;
+mod nodes;
+mod products;
+
 mod harness;

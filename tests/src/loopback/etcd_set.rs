@@ -104,6 +104,13 @@ impl EtcdSet {
         eventually("the container is reported down", || self.container_status(ordinal)["started"] == false);
     }
 
+    /// Crashes these members, and waits until the others have a leader.
+    #[track_caller]
+    pub fn crash_minority(&self, ordinals: &[u8]) {
+        ordinals.iter().for_each(|&ordinal| self.crash(ordinal));
+        self.ctl.wait_until_healthy((0..self.replicas()).filter(|ordinal| !ordinals.contains(ordinal)));
+    }
+
     /// Lets the member run on, but not start again.
     pub fn hold(&self, ordinal: u8) {
         self.slot(ordinal, |slot| slot.held = true);
@@ -162,6 +169,15 @@ impl EtcdSet {
             self.slot(ordinal, |slot| slot.black_hole = Some(listener));
             eventually("the Pod is hidden", || self.pod(ordinal)["status"]["podIP"] == address.to_string());
         }
+    }
+
+    /// The first port-forward to this member that carries `request` delivers it, and loses the reply.
+    pub fn lose_reply_to(&self, ordinal: u8, request: &[u8]) {
+        self.slot(ordinal, |slot| slot.last_words = Some(request.to_vec()));
+    }
+
+    pub fn has_lost_a_reply(&self, ordinal: u8) -> bool {
+        self.slot(ordinal, |slot| slot.last_words.is_none())
     }
 
     fn pod_name(&self, ordinal: u8) -> String {

@@ -169,7 +169,7 @@ fn render(template: &str, flags: &[&str]) -> Vec<Value> {
     serde_saphyr::from_multiple(&helm.args(flags).run().succeeds().stdout).expect("YAML from the chart")
 }
 
-/// Installs the chart's RBAC, and logs in as the account that it is bound to.
+/// Installs the chart's RBAC and Lease policy, and logs in as the account that they confine.
 fn service_account_token(level: &Level) -> String {
     static ONE_AT_A_TIME: Mutex<()> = Mutex::new(());
     let _turn = ONE_AT_A_TIME.lock();
@@ -177,7 +177,7 @@ fn service_account_token(level: &Level) -> String {
     let account = format!("/api/v1/namespaces/{RELEASE}/serviceaccounts/{RELEASE}");
     if api.get(&account).is_none() {
         let mut items = vec![json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": RELEASE}})];
-        items.extend(render("rbac.yaml", &[]));
+        items.extend(["rbac.yaml", "lease-policy.yaml"].iter().flat_map(|template| render(template, &[])));
         let list = json!({"apiVersion": "v1", "kind": "List", "items": items});
         level.kubectl().line("apply --server-side -f -").stdin(list.to_string()).run().succeeds();
     }

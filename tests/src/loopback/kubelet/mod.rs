@@ -56,6 +56,8 @@ pub(super) struct Slot {
     pub(super) unattended: bool,
     /// The Pod reports this listener's address, where connections are never answered.
     pub(super) black_hole: Option<TcpListener>,
+    /// The next port-forward that carries these bytes delivers them, and then stays silent.
+    pub(super) last_words: Option<Vec<u8>>,
     /// Where the Pod's claims and emptyDirs are.
     pub(super) data: Vec<std::path::PathBuf>,
     /// A Pod of this name has a worker. The next one waits, as both have the same address.

@@ -1,7 +1,7 @@
 //! What the API server proxies to a kubelet: port-forward over WebSocket, and logs.
 
 use std::net::{Ipv4Addr, TcpListener};
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 use axum::Router;
 use axum::extract::ws::{Message, WebSocket, WebSocketUpgrade};
@@ -15,7 +15,7 @@ use serde::Deserialize;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpStream;
 
-use super::{Shared, ordinal};
+use super::{Shared, Slot, ordinal};
 use crate::loopback::Identity;
 
 const DATA: u8 = 0;
@@ -44,13 +44,19 @@ async fn port_forward(
     Query(Forward { port }): Query<Forward>,
     upgrade: WebSocketUpgrade,
 ) -> Result<Response, StatusCode> {
-    let addresses = match shared.slot(&namespace, &pod) {
-        Some((_, slot)) if slot.lock().unwrap().unattended => return Err(StatusCode::BAD_GATEWAY),
-        Some((subnet, _)) => vec![subnet.localhost_of(ordinal(&pod)), subnet.member(ordinal(&pod))],
-        None => vec![mirror_address(&shared, &namespace, &pod).ok_or(StatusCode::NOT_FOUND)?],
+    let (addresses, slot) = match shared.slot(&namespace, &pod) {
+        Some((subnet, slot)) => {
+            (vec![subnet.localhost_of(ordinal(&pod)), subnet.member(ordinal(&pod))], slot)
+        }
+        None => {
+            (vec![mirror_address(&shared, &namespace, &pod).ok_or(StatusCode::NOT_FOUND)?], Arc::default())
+        }
     };
+    if slot.lock().unwrap().unattended {
+        return Err(StatusCode::BAD_GATEWAY);
+    }
     Ok(upgrade.protocols(["v4.channel.k8s.io"]).on_upgrade(move |socket| async move {
-        forward(socket, &addresses, port).await;
+        forward(socket, &addresses, port, &slot).await;
     }))
 }
 
@@ -60,14 +66,14 @@ fn mirror_address(shared: &Shared, namespace: &str, pod: &str) -> Option<Ipv4Add
     pod.status.as_ref()?.pod_ip.as_ref()?.parse().ok().filter(Ipv4Addr::is_loopback)
 }
 
-async fn forward(mut socket: WebSocket, addresses: &[Ipv4Addr], port: u16) -> Option<()> {
+async fn forward(mut socket: WebSocket, addresses: &[Ipv4Addr], port: u16, slot: &Mutex<Slot>) -> Option<()> {
     for channel in [DATA, ERROR] {
         socket.send(frame(channel, &port.to_le_bytes())).await.ok()?;
     }
     let addresses: Vec<std::net::SocketAddr> =
         addresses.iter().map(|&address| (address, port).into()).collect();
     match TcpStream::connect(addresses.as_slice()).await {
-        Ok(stream) => _ = relay(&mut socket, stream).await,
+        Ok(stream) => _ = relay(&mut socket, stream, slot).await,
         Err(_) => {
             // As containerd words it.
             let refusal = format!(
@@ -80,17 +86,20 @@ async fn forward(mut socket: WebSocket, addresses: &[Ipv4Addr], port: u16) -> Op
     socket.send(Message::Close(None)).await.ok()
 }
 
-async fn relay(socket: &mut WebSocket, mut stream: TcpStream) -> Option<()> {
+async fn relay(socket: &mut WebSocket, mut stream: TcpStream, slot: &Mutex<Slot>) -> Option<()> {
     stream.set_nodelay(true).ok()?;
     let mut buffer = vec![0; 32 * 1024];
+    let mut silent = false;
     loop {
         tokio::select! {
-            read = stream.read(&mut buffer) => {
+            read = stream.read(&mut buffer), if !silent => {
                 let length = read.ok().filter(|&length| length > 0)?;
                 socket.send(frame(DATA, &buffer[..length])).await.ok()?;
             }
             message = socket.recv() => {
                 if let Message::Binary(bytes) = message?.ok()? {
+                    let carried = |words: &mut Vec<u8>| bytes.windows(words.len()).any(|part| part == words);
+                    silent |= slot.lock().unwrap().last_words.take_if(carried).is_some();
                     stream.write_all(bytes.strip_prefix(&[DATA])?).await.ok()?;
                 }
             }

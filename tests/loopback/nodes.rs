@@ -1,0 +1,53 @@
+//! Node deletes. A cluster has one control plane, so these tests have a cluster each.
+
+use etcd_guard_tests::loopback::{Hosts, Level, Sandbox};
+use serde_json::json;
+
+use crate::support::*;
+
+#[test]
+fn on_k3s_a_node_delete_removes_a_member_and_is_judged_so() {
+    let sandbox = Sandbox::on(Level::private());
+    let delete = |ordinal| sandbox.kubectl(&format!("delete node {}", sandbox.node(ordinal)));
+    for ordinal in 0..3 {
+        let annotations = json!({
+            "etcd.k3s.cattle.io/node-name": format!("{}-1a2b3c4d", sandbox.node(ordinal)),
+            "etcd.k3s.cattle.io/node-address": sandbox.address(ordinal),
+        });
+        let labels =
+            json!({"node-role.kubernetes.io/etcd": "true", "node-role.kubernetes.io/control-plane": "true"});
+        let node = sandbox.add_node(ordinal);
+        sandbox.api().update(&node, &json!({"metadata": {"labels": labels, "annotations": annotations}}));
+        sandbox.api().update(&node, &json!({"status": {"nodeInfo": {"kubeletVersion": "v1.34.1+k3s1"}}}));
+    }
+    sandbox.add_node(5);
+    delete(5).succeeds().never_says("Warning");
+
+    let dead = json!([{"type": "Ready", "status": "Unknown", "lastTransitionTime": "2020-01-01T00:00:00Z"}]);
+    sandbox.api().update(&sandbox.add_node(2), &json!({"status": {"conditions": dead}}));
+    delete(1).denied_with(LOSES_QUORUM);
+    delete(2).succeeds();
+    delete(1).succeeds();
+    delete(0).denied_with(LAST_MEMBER);
+
+    sandbox.plugin("allow control-plane").succeeds();
+    delete(0).succeeds();
+}
+
+#[test]
+fn on_kubeadm_mirror_pods_and_nodes_may_go_and_the_member_stays() {
+    let hosts = Hosts::named(Sandbox::on(Level::private()), 2, Sandbox::node);
+    for ordinal in 0..2 {
+        hosts.mirror(ordinal);
+        hosts
+            .kubectl(&format!("label node {} node-role.kubernetes.io/control-plane=", hosts.node(ordinal)))
+            .succeeds();
+    }
+    hosts.level.aim(etcd_guard_tests::command::Command::plugin()).line("list -A").run().says("control-plane");
+
+    hosts
+        .kubectl(&format!("delete pod etcd-{} -n kube-system", hosts.node(0)))
+        .succeeds()
+        .never_says("Warning");
+    hosts.kubectl(&format!("delete node {}", hosts.node(1))).warns("stays in the member list");
+}

@@ -1,0 +1,201 @@
+//! Requests that stop a member: deletes, evictions and edits of its Pod, and the rolls that send them.
+
+use etcd_guard_tests::loopback::{EtcdSet, Layout};
+use etcd_guard_tests::wait::eventually;
+use serde_json::json;
+
+use crate::support::*;
+
+#[test]
+fn with_one_member_frozen_every_way_to_stop_another_is_denied() {
+    let etcd = EtcdSet::of(3);
+    etcd.ctl.make_leader(0);
+    etcd.freeze(2);
+
+    for line in [
+        "delete pod etcd-1",
+        "delete pod etcd-1 --force --grace-period 0",
+        "set image pod/etcd-1 etcd=loopback.test/etcd:3.6",
+        r#"patch pod etcd-1 -p {"spec":{"activeDeadlineSeconds":1}}"#,
+        "label pod etcd-1 app-",
+    ] {
+        etcd.kubectl(line).denied_with(ONE_OF_THREE).never_says(BLIND);
+    }
+    assert_denied(&etcd.evict(1), 429, ONE_OF_THREE);
+    assert_denied(&etcd.api().send("DELETE", &etcd.path("pods"), ""), 403, ONE_OF_THREE);
+
+    etcd.kubectl("delete pod etcd-2").succeeds();
+    etcd.wait_until_whole();
+}
+
+#[test]
+fn deleting_all_pods_lets_only_a_minority_go() {
+    for (size, minority) in [(3, 1), (5, 2)] {
+        let etcd = EtcdSet::of(size);
+        // kubectl begins with Pod 0. An election would deny the rest for another reason.
+        etcd.ctl.make_leader(size - 1);
+        (0..size).for_each(|ordinal| etcd.hold(ordinal));
+
+        let deletes = etcd.kubectl("delete pod --all --wait=false");
+
+        deletes.denied_with(LOSES_QUORUM);
+        assert_eq!(deletes.stdout.lines().count(), minority, "{deletes:?}");
+        etcd.ctl.takes_writes();
+    }
+}
+
+#[test]
+fn a_dry_run_reserves_nothing() {
+    let etcd = EtcdSet::of(3);
+    etcd.dry_run("delete pod etcd-0").succeeds();
+    assert_admitted(&etcd.evict_dry_run(1));
+    assert_admitted(&etcd.delete_pod(2));
+}
+
+#[test]
+fn a_roll_of_a_healthy_etcd_finishes_by_itself() {
+    let etcd = EtcdSet::of(3);
+    let before = incarnations(&etcd, 0..3);
+    etcd.ctl.run("put kept yes");
+
+    etcd.kubectl("rollout restart sts/etcd").succeeds().never_says("Warning");
+    etcd.kubectl("rollout status sts/etcd --timeout 100s").succeeds();
+
+    assert!(incarnations(&etcd, 0..3).iter().all(|now| !before.contains(now)));
+    etcd.ctl.run("get kept").says("yes");
+}
+
+#[test]
+fn a_drain_waits_until_the_other_members_are_healthy() {
+    let etcd = EtcdSet::of(3);
+    etcd.crash_minority(&[2]);
+
+    let mut drain = etcd.kubectl_command(&format!("drain {}", etcd.node(0))).spawn();
+    drain.wait_until_it_says(ONE_OF_THREE);
+    etcd.revive(2);
+
+    drain.wait().succeeds().says("evicted");
+}
+
+#[test]
+fn a_roll_that_starts_while_pod_0_is_down_stalls_until_that_is_mended() {
+    let etcd = EtcdSet::of(3);
+    etcd.crash_minority(&[0]);
+
+    etcd.kubectl("rollout restart sts/etcd").warns("roll will stall");
+    etcd.kubectl("delete pod etcd-2").denied_with(ONE_OF_THREE);
+    etcd.kubectl("delete pod etcd-0").succeeds();
+
+    etcd.revive(0);
+    etcd.kubectl("rollout status sts/etcd --timeout 100s").succeeds();
+}
+
+#[test]
+fn after_a_bad_rollout_lost_quorum_the_repair_passes_and_further_harm_does_not() {
+    let etcd = EtcdSet::of(3);
+    etcd.ctl.run("put kept yes");
+    let is_stuck = |ordinal| etcd.pod(ordinal).to_string().contains("ImagePullBackOff");
+    etcd.behind_the_guards_back(|| {
+        etcd.kubectl("set image sts/etcd etcd=loopback.test/etcd:broken").succeeds();
+        eventually("the roll is stuck", || is_stuck(2));
+        etcd.kubectl("delete pod etcd-1").succeeds();
+        eventually("a second member is stuck", || is_stuck(1));
+    });
+
+    etcd.dry_run("delete pod etcd-0").succeeds();
+    etcd.kubectl("scale sts/etcd --replicas 1").denied_with("quorum");
+
+    etcd.kubectl("set image sts/etcd etcd=loopback.test/etcd:3.5").succeeds();
+    etcd.kubectl("delete pod etcd-1 etcd-2 --ignore-not-found").succeeds();
+    etcd.wait_until_whole();
+    etcd.ctl.run("get kept").says("yes");
+}
+
+#[test]
+fn with_two_of_five_dead_only_the_dead_may_be_stopped() {
+    let etcd = EtcdSet::of(5);
+    etcd.crash_minority(&[3, 4]);
+    etcd.kubectl("delete pod etcd-0").denied_with("2 of 5 voters would remain, and 3 are needed.");
+    etcd.kubectl("delete pod etcd-3 etcd-4").succeeds();
+}
+
+#[test]
+fn neither_of_two_members_may_restart_and_the_denial_says_to_grow() {
+    let etcd = EtcdSet::of(2);
+    for pod in pod_names(2) {
+        let denial = etcd.kubectl(&format!("delete pod {pod}"));
+        denial.denied_with("1 of 2 voters would remain, and 2 are needed.").says("--replicas 3");
+    }
+}
+
+#[test]
+fn a_sole_member_with_a_claim_restarts_with_a_warning() {
+    let etcd = EtcdSet::of(1);
+    etcd.ctl.run("put kept yes");
+    etcd.kubectl("delete pod etcd-0").warns(SOLE_RESTART);
+    etcd.wait_until_whole();
+    etcd.ctl.run("get kept").says("yes");
+}
+
+#[test]
+fn a_sole_member_on_an_empty_dir_may_not_be_deleted() {
+    let etcd = Layout::of(1).on_empty_dir().start();
+    etcd.kubectl("delete pod etcd-0").denied_with(LAST_COPY);
+    assert_denied(&etcd.evict(0), 429, LAST_COPY);
+    Status::of(&etcd, 0).finding("ephemeral-storage");
+
+    etcd.crash(0);
+    etcd.kubectl("delete pod etcd-0").denied_with(LAST_COPY);
+}
+
+#[test]
+fn terminating_and_failed_pods_can_always_be_deleted() {
+    let etcd = EtcdSet::of(3);
+    etcd.stop_kubelet(0);
+    etcd.kubectl("delete pod etcd-0 --wait=false").succeeds();
+    etcd.crash_minority(&[1]);
+
+    etcd.kubectl("delete pod etcd-0 --force --grace-period 0").succeeds();
+
+    etcd.stop_kubelet(2);
+    let failed = etcd.api().update(&etcd.pod(2), &json!({"status": {"phase": "Failed"}}));
+    eventually("the controller replaces it", || etcd.pod(2)["metadata"]["uid"] != failed["metadata"]["uid"]);
+}
+
+#[test]
+fn an_eviction_that_the_budget_refuses_holds_up_no_other_member() {
+    let etcd = EtcdSet::of(3);
+    etcd.create(json!({
+        "apiVersion": "policy/v1",
+        "kind": "PodDisruptionBudget",
+        "metadata": {"name": "etcd"},
+        "spec": {"minAvailable": 3, "selector": {"matchLabels": {"app": "etcd"}}},
+    }));
+    eventually("the budget is counted", || {
+        etcd.get("poddisruptionbudgets/etcd")["status"]["currentHealthy"] == 3
+    });
+
+    assert_denied(&etcd.evict(0), 429, "PodDisruptionBudget");
+    assert_admitted(&etcd.delete_pod(1));
+}
+
+#[test]
+fn the_service_through_which_peers_find_each_other_may_not_be_deleted() {
+    let etcd = EtcdSet::of(3);
+    etcd.dry_run("delete service etcd").succeeds();
+
+    // Names do not resolve here, so each member keeps its address as a second URL.
+    for member in etcd.ctl.members() {
+        let name = format!("http://{}.etcd.{}.svc.cluster.local:2380", member.name, etcd.namespace);
+        etcd.ctl.run(&format!(
+            "member update {} --peer-urls {name},{}",
+            member.hex_id(),
+            member.peer_urls[0]
+        ));
+    }
+    etcd.ctl.wait_until_healthy(0..3);
+
+    etcd.kubectl("delete service etcd").denied_with("finds its peers through Service etcd");
+    etcd.kubectl("create service clusterip etcd-client --tcp 2379").succeeds();
+    etcd.kubectl("delete service etcd-client").succeeds();
+}

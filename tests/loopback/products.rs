@@ -1,0 +1,217 @@
+//! Operators and charts. Their controllers do not run here, so each test plays their steps.
+
+use etcd_guard_tests::loopback::{Authority, EtcdSet, Layout, Sandbox, owned_by};
+use etcd_guard_tests::wait::eventually;
+use serde_json::{Value, json};
+
+use crate::layouts::assert_understood;
+use crate::support::*;
+
+fn object(api_version: &str, kind: &str, name: &str, spec: Value) -> Value {
+    let metadata = json!({"name": name, "finalizers": ["loopback.test/controller"]});
+    json!({"apiVersion": api_version, "kind": kind, "metadata": metadata, "spec": spec})
+}
+
+/// The operator's layout: no owner reference, and one client URL for all members.
+fn karmada(finish: fn(Layout) -> Layout) -> (EtcdSet, Value) {
+    let (sandbox, authority) = (Sandbox::guarded(), Authority::new("karmada"));
+    let spec = json!({"components": {"etcd": {"local": {"replicas": 3}}}});
+    let owner = sandbox.create(object("operator.karmada.io/v1alpha1", "Karmada", "karmada", spec));
+    let service = format!("karmada-etcd-client.{}.svc.cluster.local", sandbox.namespace);
+    let layout = Layout::new(sandbox, "karmada-etcd", 3)
+        .labelled(&json!({
+            "app.kubernetes.io/name": "etcd",
+            "app.kubernetes.io/instance": "karmada",
+            "app.kubernetes.io/managed-by": "karmada-operator",
+        }))
+        .mutual_tls(&authority, &authority.peer(&["localhost".into(), service.clone()]), json!({}))
+        .flag("advertise-client-urls", &format!("https://{service}:2379"));
+    (finish(layout).start(), owner)
+}
+
+#[test]
+fn karmada_is_left_in_agreement_after_a_scale() {
+    let (etcd, owner) = karmada(|layout| layout);
+    assert_understood(&etcd);
+    assert_refused(&etcd, "scale karmada-etcd --replicas 2 --yes", "roll");
+
+    etcd.plugin("scale karmada-etcd --replicas 1 --yes").succeeds().says("roll");
+
+    assert_eq!(etcd.ctl.voters(), ["karmada-etcd-0"]);
+    assert_eq!(etcd.api().refresh(&owner).unwrap()["spec"]["components"]["etcd"]["local"]["replicas"], 1);
+}
+
+#[test]
+fn karmadas_defaults_are_warned_of_and_not_scaled() {
+    let (etcd, _) = karmada(Layout::on_empty_dir);
+    etcd.kubectl(r#"patch service karmada-etcd -p {"spec":{"publishNotReadyAddresses":false}}"#).succeeds();
+
+    let status = Status::of(&etcd, 0);
+    status.finding("ephemeral-storage");
+    status.finding("hidden-peers");
+    assert_refused(&etcd, "scale karmada-etcd --replicas 1 --yes", "emptyDir");
+}
+
+#[test]
+fn karmadas_operator_may_delete_the_statefulset_once_the_karmada_is_being_deleted() {
+    let (etcd, _) = karmada(|layout| layout);
+    etcd.kubectl("delete sts/karmada-etcd").denied_with(LAST_MEMBER);
+
+    etcd.kubectl("delete karmada karmada --wait=false").succeeds();
+
+    etcd.kubectl("delete sts/karmada-etcd service/karmada-etcd").succeeds();
+    eventually("the Pods are gone", || (0..3).all(|ordinal| etcd.pod(ordinal).is_null()));
+}
+
+/// With the launcher, the spec shows no etcd flag, and only `ETCDCTL_*` hints at the credentials.
+fn kubermatic(sandbox: Sandbox, size: u8) -> (EtcdSet, Value) {
+    let id = sandbox.namespace.strip_prefix("cluster-").unwrap().to_owned();
+    let blocks = json!({"cidrBlocks": ["127.98.0.0/16"]});
+    let spec = json!({
+        "features": {"etcdLauncher": true},
+        "componentsOverride": {"etcd": {"clusterSize": size}},
+        "cloud": {"dc": "here", "providerName": "bringyourown"},
+        "clusterNetwork": {"dnsDomain": "cluster.local", "proxyMode": "ipvs", "pods": blocks, "services": blocks},
+        "exposeStrategy": "NodePort",
+        "humanReadableName": id,
+        "version": "1.34.0",
+    });
+    let owner = sandbox.api().create(&object("kubermatic.k8c.io/v1", "Cluster", &id, spec));
+    let authority = Authority::new("root-ca");
+    let client = authority.client("apiserver");
+    let extra = json!({"client.crt": client.cert, "client.key": client.key});
+    let layout = Layout::new(sandbox, "etcd", size)
+        .labelled(&json!({"app": "etcd", "cluster": id}))
+        .edit(|set| set["metadata"]["labels"] = Value::Null)
+        .mutual_tls(&authority, &authority.server(&["localhost".into(), "127.0.0.1".into()]), extra)
+        .env("ETCDCTL_CACERT", "/etc/etcd/tls/ca.crt")
+        .env("ETCDCTL_CERT", "/etc/etcd/tls/client.crt")
+        .env("ETCDCTL_KEY", "/etc/etcd/tls/client.key")
+        .launched_by(&["/opt/bin/etcd-launcher", "run", "--cluster", &id]);
+    (layout.start(), owner)
+}
+
+#[test]
+fn kubermatic_may_drop_a_pod_before_its_member_even_under_strict_but_not_outrun_the_list() {
+    let (etcd, _) = kubermatic(Sandbox::guarded_with(&["--strict"]), 3);
+    assert_understood(&etcd);
+    etcd.dry_run("scale sts/etcd --replicas 4").succeeds().never_says("cannot join");
+
+    etcd.kubectl("scale sts/etcd --replicas 2").succeeds();
+    eventually("the Pod is gone", || etcd.pod(2).is_null());
+    etcd.ctl.wait_until_healthy(0..2);
+    etcd.kubectl("scale sts/etcd --replicas 1").denied_with(ONE_OF_THREE);
+}
+
+#[test]
+fn kubermatic_is_scaled_through_its_cluster_and_followed() {
+    let (etcd, owner) = kubermatic(Sandbox::guarded(), 4);
+    let size =
+        || etcd.api().refresh(&owner).unwrap()["spec"]["componentsOverride"]["etcd"]["clusterSize"].take();
+    assert_refused(&etcd, "scale sts/etcd --replicas 2 --yes", "3");
+
+    let mut plugin = etcd.plugin_command("scale sts/etcd --replicas 3 --yes").spawn();
+    eventually("the Cluster is edited", || plugin.has_ended() || size() == 3);
+    assert!(!plugin.has_ended(), "{:?}", plugin.output());
+    assert_eq!((etcd.replicas(), etcd.ctl.members().len()), (4, 4), "the rest is Kubermatic's to do");
+
+    etcd.kubectl("scale sts/etcd --replicas 3").succeeds();
+    etcd.ctl.remove(3);
+    plugin.wait().succeeds();
+}
+
+#[test]
+fn a_kubermatic_restore_may_delete_everything() {
+    let (etcd, owner) = kubermatic(Sandbox::guarded(), 3);
+    etcd.api().update(&owner, &json!({"spec": {"pause": true}}));
+    etcd.kubectl("delete sts/etcd").denied_with(LAST_MEMBER);
+
+    etcd.api()
+        .update(&owner, &json!({"metadata": {"annotations": {"kubermatic.k8c.io/active-restore": "r"}}}));
+
+    etcd.kubectl("delete sts/etcd").succeeds();
+    etcd.kubectl("delete pvc -l app=etcd").succeeds();
+}
+
+#[test]
+fn bitnami_members_join_by_themselves_and_are_scaled_through_helm() {
+    let layout = Layout::of(3).configured_by_env().env("ETCD_ON_K8S", "yes").edit_container(|container| {
+        let source = json!({"secretKeyRef": {"name": "etcd", "key": "etcd-root-password"}});
+        container["env"]
+            .as_array_mut()
+            .unwrap()
+            .push(json!({"name": "ETCD_ROOT_PASSWORD", "valueFrom": source}));
+    });
+    layout.sandbox.secret("etcd", json!({"etcd-root-password": "sesame"}));
+    let labels = json!({"app.kubernetes.io/name": "etcd", "app.kubernetes.io/component": "etcd"});
+    let mut etcd = layout.labelled(&labels).start();
+    etcd.ctl.require_password("sesame");
+
+    assert_understood(&etcd);
+    etcd.dry_run("scale sts/etcd --replicas 5").succeeds().never_says("cannot join");
+    assert_refused(&etcd, "scale sts/etcd --replicas 5 --yes", "replicaCount");
+}
+
+fn operated(api_version: &str, kind: &str, spec: Value, finish: fn(Layout) -> Layout) -> (EtcdSet, Value) {
+    let layout = finish(Layout::of(3));
+    let owner = layout.sandbox.create(object(api_version, kind, "etcd", spec));
+    (layout.edit(|set| set["metadata"]["ownerReferences"] = owned_by(&owner)).start(), owner)
+}
+
+fn druid() -> (EtcdSet, Value) {
+    operated("druid.gardener.cloud/v1alpha1", "Etcd", json!({"replicas": 3}), |layout| {
+        let labels =
+            json!({"app.kubernetes.io/managed-by": "etcd-druid", "app.kubernetes.io/part-of": "etcd"});
+        layout.labelled(&labels).launched_by(&["/etcd-wrapper", "start-etcd"])
+    })
+}
+
+#[test]
+fn druid_may_recreate_its_statefulset_and_hibernate() {
+    let (etcd, owner) = druid();
+    assert_understood(&etcd);
+    assert_refused(&etcd, "scale sts/etcd --replicas 1 --yes", "replicas");
+    etcd.dry_run("delete sts/etcd --cascade=orphan").succeeds();
+    etcd.kubectl("scale sts/etcd --replicas 0").denied_with(LAST_MEMBER);
+
+    etcd.api().update(&owner, &json!({"spec": {"replicas": 0}}));
+
+    etcd.kubectl("scale sts/etcd --replicas 0").succeeds();
+    eventually("the Pods are gone", || (0..3).all(|ordinal| etcd.pod(ordinal).is_null()));
+}
+
+#[test]
+fn druids_recovery_from_lost_quorum_passes() {
+    let (etcd, owner) = druid();
+    etcd.crash(1);
+    etcd.crash(2);
+
+    let suspended = json!({"druid.gardener.cloud/suspend-etcd-spec-reconcile": ""});
+    etcd.api().update(&owner, &json!({"metadata": {"annotations": suspended}}));
+
+    for step in ["scale sts/etcd --replicas 0", "delete pvc --all", "scale sts/etcd --replicas 1"] {
+        etcd.kubectl(step).succeeds();
+    }
+}
+
+#[test]
+fn under_the_etcd_io_operator_the_plugin_touches_no_member_and_the_operators_own_shrink_passes() {
+    let (etcd, _) = operated("operator.etcd.io/v1alpha1", "EtcdCluster", json!({"size": 3}), |layout| layout);
+    assert_understood(&etcd);
+    assert_refused(&etcd, "replace sts/etcd etcd-1 --yes --delete-data", "operator");
+    etcd.plugin("scale sts/etcd --replicas 5 --dry-run").says("spec.size");
+
+    etcd.ctl.remove(2);
+    etcd.kubectl("scale sts/etcd --replicas 2").succeeds().never_says("Warning");
+}
+
+#[test]
+fn an_operator_may_tear_down_what_its_deleted_object_owns() {
+    let (etcd, _) =
+        operated("etcd.aenix.io/v1alpha1", "EtcdCluster", json!({"replicas": 3}), |layout| layout);
+    assert_understood(&etcd);
+
+    etcd.kubectl("delete etcdclusters.etcd.aenix.io etcd --wait=false").succeeds();
+
+    etcd.kubectl("delete pod,pvc,sts --all --wait=false").succeeds();
+}
