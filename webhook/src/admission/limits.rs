@@ -138,7 +138,8 @@ mod tests {
         assert_eq!(counts[..6], [64, 64, 64, 64, 4, 4]);
         assert_eq!(counts.iter().sum::<usize>(), REVIEWS);
         drop(held);
-        assert_eq!((limits.usage().reviews, limits.usage().namespaces.len()), (0, 0));
+        let usage = limits.usage();
+        assert_eq!((usage.reviews, usage.namespaces.len()), (0, 0));
     }
 
     #[test]
