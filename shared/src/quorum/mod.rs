@@ -1,0 +1,22 @@
+//! The rules. Nothing here does I/O or knows a Kubernetes or etcd type.
+//!
+//! [`judge`] says whether one [`Change`] is safe for a [`Cluster`]. [`next_step`] says what brings a cluster
+//! nearer to a [`Goal`], and asks `judge` before it names a step that could do harm.
+
+mod change;
+mod cluster;
+mod goal;
+mod judge;
+mod refusal;
+mod seat;
+mod simulate;
+mod step;
+
+pub use change::Change;
+pub use cluster::{Cluster, Consensus, Data, Health, Member, MemberId, Role, majority};
+pub use goal::{Goal, Task};
+pub use judge::{Caution, judge};
+pub use refusal::{Refusal, Tally};
+pub use seat::{NodeState, Seat, SeatState, Volume};
+pub use simulate::plan;
+pub use step::{Awaited, Step, Who, next_step};
