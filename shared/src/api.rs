@@ -1,0 +1,190 @@
+//! Calls to Kubernetes. Each has a deadline, and an error that says what was tried and what to do about it.
+
+use std::error::Error;
+use std::fmt::{self, Debug};
+use std::time::Duration;
+
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::APIGroup;
+use kube::api::{
+    ApiResource, DeleteParams, GroupVersionKind, ListParams, Patch, PatchParams, PostParams, Preconditions,
+};
+use kube::core::Status;
+use kube::{Api, Resource, ResourceExt};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use crate::printable;
+
+/// A backstop. Each program bounds its calls more tightly: by `--request-timeout`, or by the review's deadline.
+const DEADLINE: Duration = Duration::from_secs(120);
+
+/// The name under which our writes appear in `managedFields`.
+pub const FIELD_MANAGER: &str = "kubectl-etcd";
+
+/// Any kind of Kubernetes object.
+pub trait Object: Resource + Clone + Debug + Serialize + DeserializeOwned {}
+impl<K: Resource + Clone + Debug + Serialize + DeserializeOwned> Object for K {}
+
+#[derive(Clone, Debug, thiserror::Error)]
+pub struct ApiError {
+    attempt: String,
+    cause: Cause,
+}
+
+#[derive(Clone, Debug)]
+enum Cause {
+    Answered(Box<Status>),
+    Unreachable(String),
+}
+
+/// `None` if there is no such object, or no such kind.
+pub async fn get<K: Object>(api: &Api<K>, name: &str) -> Result<Option<K>, ApiError> {
+    // Names often come from other objects, and must not be able to steer the URL.
+    if !is_name(name) {
+        return Ok(None);
+    }
+    absent_is_none(call(api, "get", api.get(name)).await)
+}
+
+pub async fn list<K: Object>(api: &Api<K>, selector: &str) -> Result<Vec<K>, ApiError> {
+    let listed = call(api, "list", api.list(&ListParams::default().labels(selector))).await;
+    Ok(absent_is_none(listed)?.map(|list| list.items).unwrap_or_default())
+}
+
+pub async fn create<K: Object>(api: &Api<K>, object: &K) -> Result<K, ApiError> {
+    call(api, "create", api.create(&post_params(), object)).await
+}
+
+pub async fn replace<K: Object>(api: &Api<K>, object: &K) -> Result<K, ApiError> {
+    call(api, "update", api.replace(&object.name_any(), &post_params(), object)).await
+}
+
+pub async fn patch<K: Object>(
+    api: &Api<K>,
+    name: &str,
+    patch: &Patch<serde_json::Value>,
+) -> Result<K, ApiError> {
+    let params = PatchParams { field_manager: Some(FIELD_MANAGER.to_owned()), ..PatchParams::default() };
+    call(api, "patch", api.patch(name, &params, patch)).await
+}
+
+/// Deletes the object with this UID, and never a successor of the same name. One that is gone is no error.
+pub async fn delete<K: Object>(api: &Api<K>, name: &str, uid: &str) -> Result<(), ApiError> {
+    let only_this = Preconditions { uid: Some(uid.to_owned()), resource_version: None };
+    let params = DeleteParams::default().preconditions(only_this);
+    match call(api, "delete", api.delete(name, &params)).await {
+        Err(error) if !matches!(error.code(), Some(404 | 409)) => Err(error),
+        _ => Ok(()),
+    }
+}
+
+/// A custom resource in the version that the cluster prefers. `None` if its group is not installed.
+pub(crate) async fn discover(
+    kube: &kube::Client,
+    group: &str,
+    kind: &str,
+) -> Result<Option<ApiResource>, ApiError> {
+    let request = async {
+        let request =
+            http::Request::get(format!("/apis/{group}")).body(Vec::new()).map_err(kube::Error::HttpError)?;
+        kube.request::<APIGroup>(request).await
+    };
+    let found = absent_is_none(attempt(format!("discover {group}"), request).await)?;
+    let version = found.and_then(|group| group.preferred_version);
+    Ok(version.map(|it| ApiResource::from_gvk(&GroupVersionKind::gvk(group, &it.version, kind))))
+}
+
+/// Runs any other call on `api`. `verb` is the one that RBAC asks for.
+pub async fn call<K: Resource, T>(
+    api: &Api<K>,
+    verb: &str,
+    request: impl Future<Output = kube::Result<T>>,
+) -> Result<T, ApiError> {
+    let resource = api.resource_url().rsplit('/').next().unwrap_or_default();
+    let place = api.namespace().map(|namespace| format!(" in namespace {namespace}")).unwrap_or_default();
+    attempt(format!("{verb} {resource}{place}"), request).await
+}
+
+pub(crate) async fn attempt<T>(
+    attempt: String,
+    request: impl Future<Output = kube::Result<T>>,
+) -> Result<T, ApiError> {
+    let cause = match tokio::time::timeout(DEADLINE, request).await {
+        Ok(Ok(answer)) => return Ok(answer),
+        Ok(Err(kube::Error::Api(status))) => Cause::Answered(status),
+        Ok(Err(error)) => Cause::Unreachable(root_cause(&error)),
+        Err(_) => Cause::Unreachable("timed out".to_owned()),
+    };
+    Err(ApiError { attempt, cause })
+}
+
+/// Whether Kubernetes could have an object of this name.
+pub fn is_name(name: &str) -> bool {
+    let allowed = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit() || matches!(c, '-' | '.');
+    name.len() <= 253 && name.starts_with(|c: char| c.is_ascii_alphanumeric()) && name.chars().all(allowed)
+}
+
+pub(crate) fn root_cause(error: &(dyn Error + 'static)) -> String {
+    let root = std::iter::successors(Some(error), |&error| error.source()).last();
+    printable(&root.unwrap_or(error).to_string())
+}
+
+fn post_params() -> PostParams {
+    PostParams { field_manager: Some(FIELD_MANAGER.to_owned()), ..PostParams::default() }
+}
+
+fn absent_is_none<T>(result: Result<T, ApiError>) -> Result<Option<T>, ApiError> {
+    match result {
+        Err(error) if error.code() == Some(404) => Ok(None),
+        other => other.map(Some),
+    }
+}
+
+impl ApiError {
+    pub fn is_conflict(&self) -> bool {
+        self.code() == Some(409)
+    }
+
+    pub fn is_forbidden(&self) -> bool {
+        self.code() == Some(403) && !self.is_denial()
+    }
+
+    /// An admission webhook said no.
+    pub fn is_denial(&self) -> bool {
+        matches!(&self.cause, Cause::Answered(status) if status.message.contains("denied the request"))
+    }
+
+    /// The same call may succeed in a moment.
+    pub fn is_transient(&self) -> bool {
+        self.code().is_none_or(|code| matches!(code, 409 | 429 | 500..))
+    }
+
+    fn code(&self) -> Option<u16> {
+        match &self.cause {
+            Cause::Answered(status) => Some(status.code),
+            Cause::Unreachable(_) => None,
+        }
+    }
+}
+
+impl fmt::Display for ApiError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let attempt = &self.attempt;
+        match &self.cause {
+            Cause::Unreachable(cause) => write!(
+                f,
+                "cannot reach the API server to {attempt}: {cause}.\n\
+                 Check the kubeconfig and its context. To reach etcd without Kubernetes, use --endpoints."
+            ),
+            Cause::Answered(status) => {
+                let message = status.message.lines().map(printable).collect::<Vec<_>>().join("\n");
+                write!(f, "cannot {attempt}: {message}")?;
+                match status.code {
+                    401 => f.write_str("\nThe API server does not accept these credentials. Log in again."),
+                    403 if self.is_forbidden() => write!(f, "\nAsk for a Role that may {attempt}."),
+                    _ => Ok(()),
+                }
+            }
+        }
+    }
+}

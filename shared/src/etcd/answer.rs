@@ -1,0 +1,45 @@
+//! What a member says about itself and its cluster. All text here is safe to print.
+
+use crate::printable;
+use crate::quorum::MemberId;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Status {
+    pub id: MemberId,
+    pub cluster_id: MemberId,
+    pub leader: Option<MemberId>,
+    pub learner: bool,
+    pub version: String,
+    pub db_size: u64,
+    /// Reported from etcd 3.6 on.
+    pub db_quota: Option<u64>,
+    pub term: u64,
+    pub committed: u64,
+    pub applied: u64,
+    /// Alarms, among others. Unlike listing alarms, this needs no quorum.
+    pub errors: Vec<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct ListedMember {
+    pub id: MemberId,
+    /// Empty until the member first starts, as are its client URLs.
+    pub name: String,
+    pub peer_urls: Vec<String>,
+    pub client_urls: Vec<String>,
+    pub learner: bool,
+}
+
+/// More URLs or errors than any member has a use for.
+const MOST_ITEMS: usize = 16;
+
+pub(super) fn printable_items(items: &[String]) -> Vec<String> {
+    items.iter().take(MOST_ITEMS).map(|item| printable(item)).collect()
+}
+
+/// etcd reports "no leader" as leader 0.
+pub(super) fn leader(id: u64) -> Option<MemberId> {
+    (id != 0).then_some(MemberId(id))
+}

@@ -1,0 +1,195 @@
+//! etcd's gRPC API, over any [`Route`].
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use etcd_client::{AlarmAction, AlarmType, Channel, GetOptions, MemberAddOptions};
+use futures::FutureExt;
+use http::{HeaderValue, Uri};
+use hyper_util::rt::TokioIo;
+use rustls::ClientConfig;
+use rustls::pki_types::ServerName;
+use tokio::sync::watch;
+use tonic::transport::Endpoint;
+use tower::ServiceBuilder;
+use tower::util::BoxCloneSyncService;
+
+use super::answer::{leader, printable_items};
+use super::route::{Connector, Stream};
+use super::{CALL_DEADLINE, Failure, ListedMember, Route, Status};
+use crate::credentials::Credentials;
+use crate::quorum::MemberId;
+use crate::{MOST_MEMBERS, printable};
+
+/// etcd drops a client that pings more often than every 5 s.
+const KEEP_ALIVE: Duration = Duration::from_secs(10);
+
+/// Our identity at one etcd. Its members share the token, because a learner cannot issue one.
+pub(crate) struct Session {
+    pub credentials: Credentials,
+    token: watch::Sender<Option<HeaderValue>>,
+}
+
+impl Session {
+    pub(crate) fn new(credentials: Credentials) -> Arc<Self> {
+        Arc::new(Self { credentials, token: watch::Sender::new(None) })
+    }
+
+    fn tls(
+        &self,
+        names: &[String],
+        protocol: &[u8],
+    ) -> Result<(Arc<ClientConfig>, ServerName<'static>), Failure> {
+        let no_ca =
+            || Failure::NoAccess("the member speaks TLS, and no CA certificate was found for it".into());
+        let tls = self.credentials.tls.as_ref().ok_or_else(no_ca)?;
+        let config =
+            tls.client_config(names, &[protocol]).map_err(|error| Failure::Tls(error.to_string()))?;
+        // Only announced: the verifier accepts any of `names`.
+        let announced = names.iter().find_map(|name| ServerName::try_from(name.clone()).ok());
+        Ok((config, announced.ok_or_else(|| Failure::Tls("the member has no name to verify".into()))?))
+    }
+}
+
+#[derive(Clone)]
+pub(crate) struct Grpc {
+    client: etcd_client::Client,
+    connector: Connector,
+    session: Arc<Session>,
+    /// The names that its certificate may bear. `None` for plain HTTP.
+    tls_names: Option<Arc<[String]>>,
+}
+
+impl Grpc {
+    /// Connects on first use, and again whenever the connection has broken.
+    pub(crate) fn new(
+        route: Route,
+        tls_names: Option<&[String]>,
+        session: Arc<Session>,
+    ) -> Result<Self, Failure> {
+        let connector = Connector::new(route);
+        let tls = tls_names.map(|names| session.tls(names, b"h2")).transpose()?;
+        let connect = tower::service_fn({
+            let connector = connector.clone();
+            move |_: Uri| {
+                let (connector, tls) = (connector.clone(), tls.clone());
+                async move { connector.connect(tls).await.map(TokioIo::new) }
+            }
+        });
+        // The connector decides where this goes and adds TLS, so the URI is only a label.
+        let channel = Endpoint::from_static("http://etcd")
+            .connect_timeout(CALL_DEADLINE)
+            .http2_keep_alive_interval(KEEP_ALIVE)
+            .connect_with_connector_lazy(connect);
+        let token = session.token.subscribe();
+        let with_token = move |mut request: http::Request<tonic::body::Body>| {
+            let logs_in = request.uri().path().ends_with("/Authenticate");
+            if let Some(token) = token.borrow().clone().filter(|_| !logs_in) {
+                request.headers_mut().insert("token", token);
+            }
+            request
+        };
+        let service = ServiceBuilder::new().map_err(Into::into).map_request(with_token).service(channel);
+        // With no user in its options, building the client does no I/O.
+        let client =
+            etcd_client::Client::from_channel(Channel::Custom(BoxCloneSyncService::new(service)), None)
+                .now_or_never()
+                .ok_or(Failure::TimedOut)??;
+        Ok(Self { client, connector, session, tls_names: tls_names.map(Arc::from) })
+    }
+
+    pub(super) async fn status(&self) -> Result<Status, Failure> {
+        let status = self.call(|mut etcd| async move { etcd.status().await }).await?;
+        let header = status.header().ok_or_else(|| Failure::Transport("the answer has no header".into()))?;
+        Ok(Status {
+            id: MemberId(header.member_id()),
+            cluster_id: MemberId(header.cluster_id()),
+            leader: leader(status.leader()),
+            learner: status.is_learner(),
+            version: printable(status.version()),
+            db_size: status.db_size().unsigned_abs(),
+            db_quota: u64::try_from(status.db_size_quota()).ok().filter(|quota| *quota > 0),
+            term: status.raft_term(),
+            committed: status.raft_index(),
+            applied: status.raft_applied_index(),
+            errors: printable_items(status.errors()),
+        })
+    }
+
+    pub(super) async fn members(&self) -> Result<Vec<ListedMember>, Failure> {
+        let list = self.call(|mut etcd| async move { etcd.member_list().await }).await?;
+        let listed = list.members().iter().take(MOST_MEMBERS + 1).map(|member| ListedMember {
+            id: MemberId(member.id()),
+            name: printable(member.name()),
+            peer_urls: printable_items(member.peer_urls()),
+            client_urls: printable_items(member.client_urls()),
+            learner: member.is_learner(),
+        });
+        Ok(listed.collect())
+    }
+
+    /// Never logs in: a refusal proves the read as well as an answer does.
+    pub(super) async fn read(&self) -> Result<(), Failure> {
+        let options = GetOptions::new().with_count_only();
+        self.explained(self.client.clone().get("health", Some(options)).await).await.map(drop)
+    }
+
+    pub(super) async fn add_learner(&self, peer_urls: &[String]) -> Result<(), Failure> {
+        let learner = || Some(MemberAddOptions::new().with_is_learner());
+        self.call(|mut etcd| async move { etcd.member_add(peer_urls, learner()).await }).await.map(drop)
+    }
+
+    pub(super) async fn promote(&self, id: MemberId) -> Result<(), Failure> {
+        self.call(|mut etcd| async move { etcd.member_promote(id.0).await }).await.map(drop)
+    }
+
+    pub(super) async fn remove(&self, id: MemberId) -> Result<(), Failure> {
+        self.call(|mut etcd| async move { etcd.member_remove(id.0).await }).await.map(drop)
+    }
+
+    pub(super) async fn move_leader(&self, to: MemberId) -> Result<(), Failure> {
+        self.call(|mut etcd| async move { etcd.move_leader(to.0).await }).await.map(drop)
+    }
+
+    /// Appends an entry to the raft log and changes nothing: even listing alarms goes through raft.
+    pub(super) async fn nudge(&self) -> Result<(), Failure> {
+        self.call(|mut etcd| async move { etcd.alarm(AlarmAction::Get, AlarmType::None, None).await })
+            .await
+            .map(drop)
+    }
+
+    /// A second connection to the same port, for etcd's plain HTTP handlers.
+    pub(super) async fn open_http(&self) -> Result<Box<dyn Stream>, Failure> {
+        let tls = self.tls_names.as_ref().map(|names| self.session.tls(names, b"http/1.1")).transpose()?;
+        self.connector.connect(tls).await
+    }
+
+    /// Logs in only when etcd asks for it: that takes a quorum and a bcrypt hash, and many calls need neither.
+    async fn call<T, F>(&self, request: impl Fn(etcd_client::Client) -> F) -> Result<T, Failure>
+    where
+        F: Future<Output = Result<T, etcd_client::Error>>,
+    {
+        match self.explained(request(self.client.clone()).await).await {
+            Err(failure) if failure.wants_login() && self.session.credentials.login.is_some() => {
+                self.log_in().await?;
+                self.explained(request(self.client.clone()).await).await
+            }
+            other => other,
+        }
+    }
+
+    pub(super) async fn log_in(&self) -> Result<(), Failure> {
+        let Some(login) = self.session.credentials.login.clone() else { return Ok(()) };
+        let granted =
+            self.explained(self.client.auth_client().authenticate(login.user, login.password).await).await?;
+        self.session.token.send_replace(HeaderValue::from_str(granted.token()).ok());
+        Ok(())
+    }
+
+    async fn explained<T>(&self, result: Result<T, etcd_client::Error>) -> Result<T, Failure> {
+        match result {
+            Ok(answer) => Ok(answer),
+            Err(error) => Err(self.connector.explain(error.into()).await),
+        }
+    }
+}

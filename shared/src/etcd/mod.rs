@@ -1,0 +1,108 @@
+//! One client for one member: gRPC, direct or through a port-forward, or `etcdctl` run in a Pod.
+
+mod answer;
+mod etcdctl;
+mod failure;
+mod grpc;
+mod progress;
+mod route;
+
+use std::time::Duration;
+
+pub use answer::{ListedMember, Status};
+pub(crate) use etcdctl::Etcdctl;
+pub use failure::Failure;
+pub(crate) use grpc::{Grpc, Session};
+pub(crate) use route::Route;
+
+use crate::quorum::MemberId;
+
+/// A change commits in milliseconds or, without quorum, never. etcd itself gives up after about 7 s.
+const CALL_DEADLINE: Duration = Duration::from_secs(10);
+
+#[derive(Clone)]
+pub struct Client(Transport);
+
+#[derive(Clone)]
+enum Transport {
+    Grpc(Box<Grpc>),
+    Etcdctl(Box<Etcdctl>),
+}
+
+/// Makes the same call on either transport, within the deadline.
+macro_rules! call {
+    ($client:ident . $method:ident ( $($argument:expr),* )) => {{
+        let call = async {
+            match &$client.0 {
+                Transport::Grpc(grpc) => grpc.$method($($argument),*).await,
+                Transport::Etcdctl(etcdctl) => etcdctl.$method($($argument),*).await,
+            }
+        };
+        tokio::time::timeout(CALL_DEADLINE, Box::pin(call)).await.unwrap_or(Err(Failure::TimedOut))
+    }};
+}
+
+impl Client {
+    pub async fn add_learner(&self, peer_urls: &[String]) -> Result<(), Failure> {
+        call!(self.add_learner(peer_urls))
+    }
+
+    /// Must be sent to the leader: some releases fail to forward it when authentication is on.
+    pub async fn promote(&self, id: MemberId) -> Result<(), Failure> {
+        call!(self.promote(id))
+    }
+
+    pub async fn remove(&self, id: MemberId) -> Result<(), Failure> {
+        call!(self.remove(id))
+    }
+
+    /// Must be sent to the leader.
+    pub async fn move_leader(&self, to: MemberId) -> Result<(), Failure> {
+        call!(self.move_leader(to))
+    }
+
+    pub(crate) async fn status(&self) -> Result<Status, Failure> {
+        call!(self.status())
+    }
+
+    /// The member's own copy of the list, which it can give without quorum.
+    pub(crate) async fn members(&self) -> Result<Vec<ListedMember>, Failure> {
+        call!(self.members())
+    }
+
+    /// A linearizable read, which only a member in touch with a quorum can serve.
+    pub(crate) async fn read(&self) -> Result<(), Failure> {
+        match call!(self.read()) {
+            // etcd confirms the read with a quorum first, and checks permissions after.
+            Err(failure) if failure.wants_login() => Ok(()),
+            other => other,
+        }
+    }
+
+    /// The members that the leader, which this must be, fails to replicate to.
+    pub(crate) async fn stragglers(&self) -> Result<Vec<MemberId>, Failure> {
+        let Transport::Grpc(grpc) = &self.0 else { return Ok(Vec::new()) };
+        tokio::time::timeout(CALL_DEADLINE, progress::stragglers(grpc))
+            .await
+            .unwrap_or(Err(Failure::TimedOut))
+    }
+
+    pub(crate) fn as_etcdctl(&self) -> Option<&Etcdctl> {
+        match &self.0 {
+            Transport::Etcdctl(etcdctl) => Some(etcdctl),
+            Transport::Grpc(_) => None,
+        }
+    }
+}
+
+impl From<Grpc> for Client {
+    fn from(grpc: Grpc) -> Self {
+        Self(Transport::Grpc(Box::new(grpc)))
+    }
+}
+
+impl From<Etcdctl> for Client {
+    fn from(etcdctl: Etcdctl) -> Self {
+        Self(Transport::Etcdctl(Box::new(etcdctl)))
+    }
+}

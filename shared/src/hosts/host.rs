@@ -1,0 +1,210 @@
+//! One Pod, Machine, Node or endpoint that runs a member, or could.
+
+use std::fmt;
+use std::sync::Arc;
+use std::time::Duration;
+
+use jiff::Timestamp;
+use k8s_openapi::api::core::v1::Node;
+
+use super::{Door, EtcdPod};
+use crate::metadata::label;
+use crate::quorum::{NodeState, SeatState};
+use crate::spec::{EphemeralKind, Url};
+
+#[derive(Clone)]
+pub struct Host {
+    pub kind: HostKind,
+    pub name: String,
+    /// `None` while the object does not exist.
+    pub uid: Option<String>,
+    pub state: SeatState,
+    /// Counted from a StatefulSet's first ordinal.
+    pub position: Option<usize>,
+    pub process: Process,
+    /// What Kubernetes thinks of its health. Only a blind guard goes by this.
+    pub ready: bool,
+    /// It is being deleted, or will be stopped with no further request.
+    pub leaving: bool,
+    /// Deleting it makes a controller remove its member.
+    pub removes_member: bool,
+    pub node: Option<HostNode>,
+    pub disk: Disk,
+    /// Its Pod or, where it has none now, the one that its StatefulSet would make.
+    pub pod: Option<Arc<EtcdPod>>,
+    pub(crate) created: Option<Timestamp>,
+    pub(crate) marked: bool,
+    pub(crate) identity: Identity,
+    pub(crate) door: Option<Door>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum HostKind {
+    Pod,
+    Machine,
+    Node,
+    Endpoint,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Process {
+    Running {
+        container_id: Option<String>,
+    },
+    /// With the reason, for people.
+    Stopped(String),
+    /// Kubernetes does not watch it.
+    Unseen,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct HostNode {
+    pub name: String,
+    pub uid: Option<String>,
+    /// `None` if the Node was not looked at.
+    pub state: Option<NodeState>,
+    pub zone: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Disk {
+    pub kind: DiskKind,
+    /// Changes whenever the volume is replaced: a claim's UID, or for ephemeral storage the Pod's.
+    pub uid: Option<String>,
+    pub(crate) state: DiskState,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum DiskKind {
+    Claim(String),
+    Ephemeral(EphemeralKind),
+    /// Durable, but nothing that we can delete by itself: a machine's disk, or a host path.
+    Fixed,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum DiskState {
+    Missing,
+    /// No process has ever run on it.
+    Blank,
+    /// As old as the cluster.
+    Original,
+    Newer,
+    /// Kubernetes will delete it with no further request.
+    Doomed,
+    Terminating,
+}
+
+/// What its member should be called, in order of how well each tells members apart.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Identity {
+    pub peer_urls: Vec<Url>,
+    pub names: Vec<String>,
+    pub addresses: Vec<String>,
+}
+
+impl Host {
+    /// An open seat of which nothing else is known yet.
+    pub(super) fn new(kind: HostKind, name: String) -> Self {
+        Self {
+            kind,
+            name,
+            uid: None,
+            state: SeatState::Open,
+            position: None,
+            process: Process::Unseen,
+            ready: false,
+            leaving: false,
+            removes_member: false,
+            node: None,
+            disk: Disk { kind: DiskKind::Fixed, uid: None, state: DiskState::Original },
+            pod: None,
+            created: None,
+            marked: false,
+            identity: Identity::default(),
+            door: None,
+        }
+    }
+
+    /// Fills in what follows from the Machine or Node being deleted, or not.
+    pub(super) fn with_object(mut self, object: &kube::api::ObjectMeta) -> Self {
+        self.uid.clone_from(&object.uid);
+        self.created = crate::metadata::created(object);
+        if crate::metadata::is_deleting(object) {
+            (self.state, self.leaving, self.disk.state) = (SeatState::Closing, true, DiskState::Terminating);
+        }
+        self
+    }
+
+    pub fn container_id(&self) -> Option<&str> {
+        match &self.process {
+            Process::Running { container_id } => container_id.as_deref(),
+            _ => None,
+        }
+    }
+
+    pub fn node_state(&self) -> Option<NodeState> {
+        self.node.as_ref()?.state
+    }
+
+    /// Whether `id` is the UID of this host or its claim, or its container's ID, and that is not on its way out.
+    pub(crate) fn still_has(&self, id: &str) -> bool {
+        let is_running =
+            !self.leaving && (self.uid.as_deref() == Some(id) || self.container_id() == Some(id));
+        is_running || (!self.disk.is_terminating() && self.disk.uid.as_deref() == Some(id))
+    }
+
+    pub(crate) fn is_younger_than(&self, age: Duration, now: Timestamp) -> bool {
+        self.created.is_some_and(|created| !is_older_than(created, age, now))
+    }
+}
+
+impl Disk {
+    pub fn is_terminating(&self) -> bool {
+        self.state == DiskState::Terminating
+    }
+
+    pub fn is_ephemeral(&self) -> bool {
+        matches!(self.kind, DiskKind::Ephemeral(_))
+    }
+
+    pub fn claim(&self) -> Option<&str> {
+        match &self.kind {
+            DiskKind::Claim(name) => Some(name),
+            _ => None,
+        }
+    }
+}
+
+impl HostNode {
+    pub(super) fn unseen(name: &str) -> Self {
+        Self { name: name.to_owned(), uid: None, state: None, zone: None }
+    }
+
+    pub(super) fn seen(name: &str, node: Option<&Node>, grace: Duration) -> Self {
+        let Some(node) = node else { return Self { state: Some(NodeState::Missing), ..Self::unseen(name) } };
+        let conditions = node.status.iter().flat_map(|status| status.conditions.iter().flatten());
+        let ready = conditions.into_iter().find(|condition| condition.type_ == "Ready");
+        let since = ready.and_then(|ready| ready.last_transition_time.as_ref()).map(|time| time.0);
+        let state = match since.or(crate::metadata::created(&node.metadata)) {
+            _ if ready.is_some_and(|ready| ready.status == "True") => NodeState::Ready,
+            Some(since) if is_older_than(since, grace, Timestamp::now()) => NodeState::Dead,
+            _ => NodeState::NotReady,
+        };
+        let zone = label(&node.metadata, "topology.kubernetes.io/zone").map(str::to_owned);
+        Self { name: name.to_owned(), uid: node.metadata.uid.clone(), state: Some(state), zone }
+    }
+}
+
+fn is_older_than(time: Timestamp, age: Duration, now: Timestamp) -> bool {
+    Duration::try_from(now.duration_since(time)).unwrap_or_default() >= age
+}
+
+impl fmt::Display for HostKind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Debug::fmt(self, f)
+    }
+}

@@ -1,0 +1,150 @@
+//! A Pod that runs etcd, whether a StatefulSet's or a static one.
+
+use std::collections::BTreeMap;
+
+use k8s_openapi::api::core::v1::{Container, ContainerStatus, Pod};
+use kube::{Api, ResourceExt};
+
+use super::{Door, Process};
+use crate::etcd::{Etcdctl, Route};
+use crate::printable;
+use crate::spec::{self, Settings, Sources, Url, Via};
+
+#[non_exhaustive]
+pub struct EtcdPod {
+    pub pod: Pod,
+    pub container: Container,
+    pub settings: Settings,
+}
+
+/// `etcd-2` is `("etcd", 2)`.
+pub fn split_ordinal(name: &str) -> Option<(&str, u32)> {
+    let (set, digits) = name.rsplit_once('-')?;
+    let ordinal: u32 = digits.parse().ok()?;
+    (ordinal.to_string() == digits).then_some((set, ordinal))
+}
+
+impl EtcdPod {
+    /// `None` if the Pod runs no etcd. `labels` may say that it does, whatever it looks like.
+    pub(super) async fn read(pod: Pod, labels: &BTreeMap<String, String>, sources: &Sources) -> Option<Self> {
+        let container = spec::etcd_container(labels, pod.spec.as_ref()?)?.clone();
+        let settings = Settings::read(&pod, &container, sources).await;
+        Some(Self { pod, container, settings })
+    }
+
+    pub(super) fn is_ready(&self) -> bool {
+        let mut conditions = self.pod.status.iter().flat_map(|status| status.conditions.iter().flatten());
+        conditions.any(|condition| condition.type_ == "Ready" && condition.status == "True")
+    }
+
+    pub(super) fn node_name(&self) -> Option<&str> {
+        self.pod.spec.as_ref()?.node_name.as_deref()
+    }
+
+    pub(super) fn process(&self) -> Process {
+        let Some(state) = self.container_status().and_then(|status| status.state.as_ref()) else {
+            return match self.phase() {
+                Some("Running" | "Unknown") => Process::Unseen,
+                _ => Process::Stopped("its container has not started".to_owned()),
+            };
+        };
+        if state.running.is_some() {
+            return Process::Running {
+                container_id: self.container_status().and_then(|it| it.container_id.clone()),
+            };
+        }
+        let waiting = state.waiting.as_ref().and_then(|waiting| waiting.reason.clone());
+        let exited = state.terminated.as_ref().map(|exit| format!("exit code {}", exit.exit_code));
+        let detail =
+            waiting.or(exited).map(|detail| format!(" ({})", printable(&detail))).unwrap_or_default();
+        Process::Stopped(format!("its container is not running{detail}"))
+    }
+
+    pub(crate) fn has_ever_run(&self) -> bool {
+        let has_run = |status: &ContainerStatus| {
+            status.restart_count > 0 || status.state.as_ref().is_some_and(|state| state.waiting.is_none())
+        };
+        self.container_status().map_or(self.phase().is_some_and(|phase| phase != "Pending"), has_run)
+    }
+
+    /// The member itself, and never the URL it advertises, which may be a Service shared by all.
+    pub(super) fn door(&self, pods: &Api<Pod>, via: Via) -> Option<Door> {
+        // A Pod that has ended has given its address back, and another may have it now.
+        if matches!(self.phase(), Some("Failed" | "Succeeded")) {
+            return None;
+        }
+        let address = self.address();
+        let listener = self.settings.listener(via);
+        let route = match via {
+            Via::PodIp => Route::Direct { host: address?.to_owned(), port: listener.port },
+            Via::Loopback => {
+                self.node_name()?;
+                Route::Forward { pods: Box::new(pods.clone()), pod: self.pod.name_any(), port: listener.port }
+            }
+        };
+        let container = self.container_status().and_then(|status| status.container_id.as_deref());
+        let identity = format!("{:?} {container:?} {address:?}", self.pod.uid());
+        Some(Door::Grpc { route, tls_names: listener.tls.then(|| self.own_names()), identity })
+    }
+
+    pub(super) fn exec_door(&self, pods: &Api<Pod>) -> Door {
+        let listener = self.settings.listener(Via::Loopback);
+        Door::Exec(Etcdctl {
+            pods: pods.clone(),
+            pod: self.pod.name_any(),
+            container: self.container.name.clone(),
+            tls_flags: self.settings.etcdctl_tls_flags(),
+            endpoint: Url { tls: listener.tls, host: "127.0.0.1".to_owned(), port: listener.port }
+                .to_string(),
+        })
+    }
+
+    /// Every name that this member goes by. No one of them is in every product's certificates.
+    fn own_names(&self) -> Vec<String> {
+        let advertised =
+            self.settings.client_urls.iter().chain(&self.settings.peer_urls).map(|url| url.host.clone());
+        let (pod, namespace) = (self.pod.name_any(), self.pod.namespace().unwrap_or_default());
+        let service = self.pod.spec.as_ref().and_then(|spec| spec.subdomain.as_deref());
+        let suffixes = [
+            String::new(),
+            format!(".{namespace}"),
+            format!(".{namespace}.svc"),
+            format!(".{namespace}.svc.cluster.local"),
+        ];
+        let in_dns = service
+            .into_iter()
+            .flat_map(|service| suffixes.each_ref().map(|suffix| format!("{pod}.{service}{suffix}")));
+        let plain =
+            [self.settings.name.as_deref(), self.address(), Some(&pod), Some("localhost"), Some("127.0.0.1")];
+        let mut names = Vec::new();
+        for name in advertised.chain(in_dns).chain(plain.into_iter().flatten().map(str::to_owned)) {
+            if !names.contains(&name) {
+                names.push(name);
+            }
+        }
+        names
+    }
+
+    pub(super) fn address(&self) -> Option<&str> {
+        self.pod
+            .status
+            .as_ref()?
+            .pod_ip
+            .as_deref()
+            .filter(|address| address.parse::<std::net::IpAddr>().is_ok())
+    }
+
+    fn phase(&self) -> Option<&str> {
+        self.pod.status.as_ref()?.phase.as_deref()
+    }
+
+    fn container_status(&self) -> Option<&ContainerStatus> {
+        self.pod
+            .status
+            .as_ref()?
+            .container_statuses
+            .iter()
+            .flatten()
+            .find(|status| status.name == self.container.name)
+    }
+}

@@ -1,0 +1,14 @@
+//! The Lease that both programs share for one etcd: disruptions in flight, and what was last seen.
+//!
+//! Two deletes that arrive together each see a healthy etcd. So every disruption goes in this order: read the
+//! Lease, observe, judge, then write a reservation if no other has been written since the read.
+
+mod journal;
+mod record;
+mod reservation;
+mod store;
+
+pub use journal::{BorrowedTemplate, Journal};
+pub use record::{Ledger, SeenMember};
+pub use reservation::{Disruption, Reservation, Witness};
+pub use store::{Entry, LedgerError, Lock, Store};

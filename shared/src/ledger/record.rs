@@ -1,0 +1,129 @@
+//! The ledger's contents and their stored form. No I/O.
+
+use jiff::{SignedDuration, Timestamp};
+use serde::{Deserialize, Serialize};
+
+use super::reservation::LIFETIME;
+use super::{Disruption, Journal, Reservation, Witness};
+use crate::MOST_MEMBERS;
+use crate::quorum::{Change, Cluster, MemberId};
+
+/// Raise this only for a change that an older reader would misread, and keep reading every earlier version.
+const FORMAT: u32 = 1;
+
+/// An election takes seconds, so members that have no leader for this long are not holding one.
+const LEADERLESS_AFTER: SignedDuration = SignedDuration::from_secs(30);
+
+/// Two sightings further apart than this may be two separate elections.
+const LEADERLESS_FORGOTTEN_AFTER: SignedDuration = SignedDuration::from_mins(20);
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct Ledger {
+    /// Counts reservations ever made. It is what the swap compares, so that a heartbeat upsets no one.
+    pub(crate) sequence: u64,
+    pub(crate) reservations: Vec<Reservation>,
+    /// In hexadecimal, like a member's ID.
+    pub(crate) cluster_id: Option<MemberId>,
+    pub(crate) members: Vec<SeenMember>,
+    /// When the member list last changed.
+    pub(crate) listed_at: Option<Timestamp>,
+    pub(crate) leaderless_since: Option<Timestamp>,
+    pub journal: Option<Journal>,
+}
+
+/// A member as etcd last listed it.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct SeenMember {
+    pub id: MemberId,
+    pub name: String,
+    pub peer_urls: Vec<String>,
+    pub learner: bool,
+    /// The UID of the volume on which it last answered under its own ID.
+    pub volume: Option<String>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Stored<T> {
+    version: u32,
+    #[serde(flatten)]
+    ledger: T,
+}
+
+#[derive(Debug, PartialEq, Eq)]
+pub(super) enum Unreadable {
+    Malformed,
+    Newer(u32),
+}
+
+impl Ledger {
+    pub(super) fn decode(text: &str) -> Result<Self, Unreadable> {
+        let header: Stored<()> = serde_json::from_str(text).map_err(|_| Unreadable::Malformed)?;
+        if header.version > FORMAT {
+            return Err(Unreadable::Newer(header.version));
+        }
+        let Stored::<Self> { ledger, .. } = serde_json::from_str(text).map_err(|_| Unreadable::Malformed)?;
+        let plausible = ledger.members.len() <= MOST_MEMBERS && ledger.reservations.len() <= MOST_MEMBERS * 8;
+        if plausible { Ok(ledger) } else { Err(Unreadable::Malformed) }
+    }
+
+    pub(super) fn encode(&self) -> serde_json::Result<String> {
+        serde_json::to_string(&Stored { version: FORMAT, ledger: self })
+    }
+
+    /// Drops the reservations that have ended, and marks the rest on `cluster`.
+    ///
+    /// `member_on` finds the member that uses an object or container, if that still exists and is not terminating.
+    pub(crate) fn settle(
+        &mut self,
+        cluster: &mut Cluster,
+        now: Timestamp,
+        member_on: impl Fn(&str) -> Option<MemberId>,
+    ) {
+        let held = std::mem::take(&mut self.reservations).into_iter();
+        self.reservations = held.filter_map(|held| held.standing(cluster, now, &member_on)).collect();
+        self.reservations.iter().for_each(|reservation| reservation.mark(cluster));
+    }
+
+    /// Reserves a change that `judge` has admitted. A repeat renews its own reservation.
+    pub fn reserve(&mut self, change: &Change, now: Timestamp, witness: impl Fn(MemberId) -> Witness) {
+        let expires = now.saturating_add(LIFETIME).unwrap_or(now);
+        for &member in change.members() {
+            for &kind in Disruption::of(change) {
+                let witness = witness(member);
+                self.reservations
+                    .retain(|held| (held.member, held.kind, &held.witness) != (member, kind, &witness));
+                self.reservations.push(Reservation { member, kind, witness, expires });
+            }
+        }
+        self.sequence = self.sequence.wrapping_add(1);
+    }
+
+    /// Gives back what was reserved for a change to the member list that etcd has refused outright.
+    pub fn release(&mut self, change: &Change) {
+        self.reservations
+            .retain(|held| !(held.witness == Witness::MemberList && change.members().contains(&held.member)));
+    }
+
+    /// Takes over what an observation, or a decision on it, wrote into its own copy of `basis`.
+    ///
+    /// This is the comparison in compare-and-swap: it fails if anyone has reserved since `basis` was read.
+    #[must_use]
+    pub fn adopt(&mut self, basis: &Self, decided: &Self) -> bool {
+        let unchanged = self.sequence == basis.sequence;
+        if unchanged {
+            *self = Self { journal: self.journal.take(), ..decided.clone() };
+        }
+        unchanged
+    }
+
+    /// Notes whether the members that answer have a leader, and says whether they have been long without one.
+    pub(crate) fn note_leader(&mut self, leaderless: bool, now: Timestamp) -> bool {
+        let recent = |since: &Timestamp| {
+            (SignedDuration::ZERO..LEADERLESS_FORGOTTEN_AFTER).contains(&now.duration_since(*since))
+        };
+        self.leaderless_since = leaderless.then(|| self.leaderless_since.filter(recent).unwrap_or(now));
+        self.leaderless_since.is_some_and(|since| now.duration_since(since) >= LEADERLESS_AFTER)
+    }
+}

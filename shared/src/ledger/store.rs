@@ -1,0 +1,128 @@
+//! Reading and writing the ledger's Lease.
+
+use jiff::Timestamp;
+use k8s_openapi::api::coordination::v1::{Lease, LeaseSpec};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{MicroTime, OwnerReference};
+use kube::api::ObjectMeta;
+use kube::{Api, ResourceExt};
+
+use super::Ledger;
+use super::record::Unreadable;
+use crate::api::{self, ApiError};
+use crate::hosts::Target;
+
+const ANNOTATION: &str = "etcd-guard.io/ledger";
+
+/// Writers are few and each write is quick, so losing this often in a row means that something else is wrong.
+const MOST_ATTEMPTS: usize = 8;
+
+#[derive(Clone)]
+pub struct Store {
+    leases: Api<Lease>,
+    namespace: String,
+    name: String,
+}
+
+/// The Lease as it was read.
+#[derive(Clone, Debug, Default)]
+pub struct Entry {
+    pub ledger: Ledger,
+    pub lock: Option<Lock>,
+    /// Empty until the Lease exists.
+    metadata: ObjectMeta,
+}
+
+/// One plugin's claim to be the only one changing this etcd.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Lock {
+    pub holder: String,
+    /// By the holder's clock. Others only watch whether it changes.
+    pub heartbeat: Timestamp,
+}
+
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum LedgerError {
+    #[error(transparent)]
+    Api(#[from] ApiError),
+    #[error("Lease {lease} has format version {version}, which a newer release wrote. Upgrade this program.")]
+    Newer { lease: String, version: u32 },
+    #[error("Lease {0} keeps changing under us. Try again.")]
+    Contended(String),
+    #[error("cannot encode the ledger: {0}")]
+    Encode(#[from] serde_json::Error),
+}
+
+impl Store {
+    pub fn new(kube: kube::Client, target: &Target) -> Self {
+        let namespace = target.namespace().to_owned();
+        Self { leases: Api::namespaced(kube, &namespace), namespace, name: target.lease_name() }
+    }
+
+    pub async fn read(&self) -> Result<Entry, LedgerError> {
+        api::get(&self.leases, &self.name).await?.map_or(Ok(Entry::default()), |lease| self.open(lease))
+    }
+
+    /// Applies `edit` to the stored entry, starting from `entry` and reading again whenever that proves stale.
+    ///
+    /// Returns `None`, with nothing written, as soon as `edit` returns false. A new Lease goes when `owner` does.
+    pub async fn update(
+        &self,
+        mut entry: Entry,
+        owner: Option<&OwnerReference>,
+        edit: impl Fn(&mut Entry) -> bool,
+    ) -> Result<Option<Entry>, LedgerError> {
+        for _ in 0..MOST_ATTEMPTS {
+            if !edit(&mut entry) {
+                return Ok(None);
+            }
+            match self.write(entry, owner).await {
+                Err(LedgerError::Api(error)) if error.is_conflict() => entry = self.read().await?,
+                written => return written.map(Some),
+            }
+        }
+        Err(LedgerError::Contended(self.to_string()))
+    }
+
+    async fn write(&self, entry: Entry, owner: Option<&OwnerReference>) -> Result<Entry, LedgerError> {
+        let Entry { ledger, lock, metadata } = entry;
+        let spec = LeaseSpec {
+            renew_time: lock.as_ref().map(|lock| MicroTime(lock.heartbeat)),
+            holder_identity: lock.map(|lock| lock.holder),
+            ..LeaseSpec::default()
+        };
+        let mut lease = Lease { metadata, spec: Some(spec) };
+        lease.metadata.name = Some(self.name.clone());
+        lease.annotations_mut().insert(ANNOTATION.to_owned(), ledger.encode()?);
+        if let Some(owner) = owner {
+            lease.metadata.owner_references = Some(vec![owner.clone()]);
+        }
+        let written = match lease.resource_version() {
+            Some(_) => api::replace(&self.leases, &lease).await?,
+            None => api::create(&self.leases, &lease).await?,
+        };
+        self.open(written)
+    }
+
+    fn open(&self, lease: Lease) -> Result<Entry, LedgerError> {
+        let ledger = match lease.annotations().get(ANNOTATION).map(|text| Ledger::decode(text)) {
+            Some(Ok(ledger)) => ledger,
+            Some(Err(Unreadable::Newer(version))) => {
+                return Err(LedgerError::Newer { lease: self.to_string(), version });
+            }
+            // Whoever could spoil the Lease could as well delete it, and a spoilt one must not block repairs.
+            Some(Err(Unreadable::Malformed)) | None => Ledger::default(),
+        };
+        let lock = lease.spec.and_then(|spec| {
+            let holder = spec.holder_identity.filter(|holder| !holder.is_empty())?;
+            Some(Lock { holder: crate::printable(&holder), heartbeat: spec.renew_time?.0 })
+        });
+        Ok(Entry { ledger, lock, metadata: lease.metadata })
+    }
+}
+
+impl std::fmt::Display for Store {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{}/{}", self.namespace, self.name)
+    }
+}

@@ -1,0 +1,101 @@
+//! Asking every member at once, and not waiting long for the ones that hang.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use futures::StreamExt;
+use futures::stream::FuturesUnordered;
+use tokio::time::{Instant, timeout_at};
+use tokio_util::sync::CancellationToken;
+
+use crate::etcd::{Client, Failure, ListedMember, Status};
+use crate::hosts::Vantage;
+use crate::quorum::{MemberId, majority};
+
+/// By the name of the host.
+pub(super) type Probes = BTreeMap<String, Probe>;
+
+#[derive(Clone)]
+pub(super) struct Probe {
+    pub client: Option<Client>,
+    pub status: Result<Status, Failure>,
+    pub read: Result<(), Failure>,
+    pub members: Result<Vec<ListedMember>, Failure>,
+}
+
+struct Patience {
+    /// For any member.
+    limit: Duration,
+    /// For the rest, once a majority has answered and so shown how long an answer takes.
+    stragglers: Duration,
+}
+
+impl Patience {
+    fn of(vantage: Vantage) -> Self {
+        let (limit, stragglers) = if vantage == Vantage::Inside { (1300, 800) } else { (5000, 900) };
+        Self { limit: Duration::from_millis(limit), stragglers: Duration::from_millis(stragglers) }
+    }
+}
+
+pub(super) async fn all<K: Ord>(
+    clients: BTreeMap<K, Result<Client, Failure>>,
+    vantage: Vantage,
+) -> BTreeMap<K, Probe> {
+    let (patience, started, enough) = (Patience::of(vantage), Instant::now(), majority(clients.len()));
+    let cutoff = CancellationToken::new();
+    let mut pending = FuturesUnordered::new();
+    for (key, client) in clients {
+        let cutoff = &cutoff;
+        pending.push(async move { (key, Probe::run(client, cutoff).await) });
+    }
+
+    let mut deadline = started + patience.limit;
+    let mut probes = BTreeMap::new();
+    while let Ok(Some((key, probe))) = timeout_at(deadline, pending.next()).await {
+        probes.insert(key, probe);
+        if probes.values().filter(|probe: &&Probe| probe.read.is_ok()).count() >= enough {
+            deadline = deadline.min(Instant::now() + patience.stragglers.max(started.elapsed()));
+        }
+    }
+    // Each probe still reports the calls that were answered.
+    cutoff.cancel();
+    probes.extend(pending.collect::<Vec<_>>().await);
+    probes
+}
+
+impl Probe {
+    async fn run(client: Result<Client, Failure>, cutoff: &CancellationToken) -> Self {
+        let client = match client {
+            Ok(client) => client,
+            Err(failure) => {
+                return Self {
+                    client: None,
+                    status: Err(failure.clone()),
+                    read: Err(failure.clone()),
+                    members: Err(failure),
+                };
+            }
+        };
+        // A list taken after a linearizable read is up to date. The other is for when no read comes.
+        let fresh = async {
+            let read = until(cutoff, client.read()).await;
+            // etcdctl asks for a linearizable list by itself, and each of its calls costs a process.
+            let relist = read.is_ok() && client.as_etcdctl().is_none();
+            (read, if relist { until(cutoff, client.members()).await.ok() } else { None })
+        };
+        let (status, local, (read, fresh)) =
+            tokio::join!(until(cutoff, client.status()), until(cutoff, client.members()), fresh);
+        Self { status, read, members: fresh.map_or(local, Ok), client: Some(client) }
+    }
+
+    pub(super) fn answers_as(&self, id: MemberId) -> bool {
+        self.status.as_ref().is_ok_and(|status| status.id == id)
+    }
+}
+
+async fn until<T>(
+    cutoff: &CancellationToken,
+    call: impl Future<Output = Result<T, Failure>>,
+) -> Result<T, Failure> {
+    cutoff.run_until_cancelled(call).await.unwrap_or(Err(Failure::TimedOut))
+}
