@@ -15,7 +15,7 @@ pub(crate) enum Door {
         /// Differs whenever an open connection would lead to some other process.
         identity: String,
     },
-    Exec(Etcdctl),
+    Exec(Box<Etcdctl>),
 }
 
 /// A site's credentials. They are looked for only when no open connection will do.

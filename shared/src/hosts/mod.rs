@@ -26,7 +26,7 @@ pub(crate) use host::{DiskState, Identity};
 pub use machines::{CLUSTER_GROUP, machine_is_moving};
 pub use pod::{EtcdPod, split_ordinal};
 pub use standing::{ALLOW_UNTIL, Allowance, Standing};
-pub use statefulset::{SetLayout, etcd_container_of, ordinals};
+pub use statefulset::{SetLayout, deletes_claims_when_scaled, etcd_container_of, ordinals};
 pub use target::Target;
 
 use crate::api::ApiError;

@@ -89,14 +89,14 @@ impl EtcdPod {
 
     pub(super) fn exec_door(&self, pods: &Api<Pod>) -> Door {
         let listener = self.settings.listener(Via::Loopback);
-        Door::Exec(Etcdctl {
+        Door::Exec(Box::new(Etcdctl {
             pods: pods.clone(),
             pod: self.pod.name_any(),
             container: self.container.name.clone(),
             tls_flags: self.settings.etcdctl_tls_flags(),
             endpoint: Url { tls: listener.tls, host: "127.0.0.1".to_owned(), port: listener.port }
                 .to_string(),
-        })
+        }))
     }
 
     /// Every name that this member goes by. No one of them is in every product's certificates.

@@ -106,12 +106,16 @@ impl Ledger {
             .retain(|held| !(held.witness == Witness::MemberList && change.members().contains(&held.member)));
     }
 
+    pub fn has_reserved_since(&self, earlier: &Self) -> bool {
+        self.sequence != earlier.sequence
+    }
+
     /// Takes over what an observation, or a decision on it, wrote into its own copy of `basis`.
     ///
     /// This is the comparison in compare-and-swap: it fails if anyone has reserved since `basis` was read.
     #[must_use]
     pub fn adopt(&mut self, basis: &Self, decided: &Self) -> bool {
-        let unchanged = self.sequence == basis.sequence;
+        let unchanged = !self.has_reserved_since(basis);
         if unchanged {
             *self = Self { journal: self.journal.take(), ..decided.clone() };
         }

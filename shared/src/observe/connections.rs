@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use lru::LruCache;
 
 use super::probe::Probes;
-use crate::etcd::{Client, Failure, Grpc, Session};
+use crate::etcd::{Client, Etcdctl, Failure, Grpc, Session};
 use crate::hosts::{Door, Site};
 
 const MOST_CLUSTERS: NonZeroUsize = NonZeroUsize::new(128).unwrap();
@@ -120,7 +120,7 @@ pub(super) fn enter(door: &Door, session: &Arc<Session>) -> Result<Client, Failu
         Door::Grpc { route, tls_names, .. } => {
             Ok(Grpc::new(route.clone(), tls_names.as_deref(), session.clone())?.into())
         }
-        Door::Exec(etcdctl) => Ok(etcdctl.clone().into()),
+        Door::Exec(etcdctl) => Ok(Etcdctl::clone(etcdctl).into()),
     }
 }
 

@@ -7,6 +7,8 @@ mod request;
 mod tests;
 mod text;
 
+pub(crate) use request::is_dry_run;
+
 use std::{panic::AssertUnwindSafe, sync::Arc, time::Duration};
 
 use axum::{

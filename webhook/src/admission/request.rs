@@ -139,7 +139,7 @@ pub(super) fn is_eviction(request: &Review) -> bool {
 }
 
 /// `kubectl drain --dry-run=server` says so only inside the Eviction.
-pub(super) fn is_dry_run(request: &Review) -> bool {
+pub(crate) fn is_dry_run(request: &Review) -> bool {
     let hidden = request.object.as_ref().and_then(|object| object.data.pointer("/deleteOptions/dryRun/0"));
     request.dry_run || (is_eviction(request) && hidden.is_some())
 }

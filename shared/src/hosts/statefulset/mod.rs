@@ -45,6 +45,12 @@ pub fn ordinals(set: &StatefulSet) -> Range<u32> {
     start..start.saturating_add(replicas)
 }
 
+/// Whether lowering its replicas deletes the dropped Pods' claims.
+pub fn deletes_claims_when_scaled(set: &StatefulSet) -> bool {
+    let policy = set.spec.as_ref().and_then(|spec| spec.persistent_volume_claim_retention_policy.as_ref());
+    policy.and_then(|policy| policy.when_scaled.as_deref()) == Some("Delete")
+}
+
 /// The container of its template that runs etcd, if one does.
 pub fn etcd_container_of(set: &StatefulSet) -> Option<&Container> {
     spec::etcd_container(&labels(set), set.spec.as_ref()?.template.spec.as_ref()?)
@@ -98,15 +104,6 @@ impl SetLayout {
 
     pub async fn certificates(&self, pod: &EtcdPod) -> Vec<MountedCertificate> {
         mounted_certificates(&pod.pod, &pod.container, &pod.settings, &self.sources).await
-    }
-
-    /// Whether lowering replicas deletes the dropped Pods' claims.
-    pub fn deletes_claims_when_scaled(&self) -> bool {
-        let policy = self
-            .set
-            .as_ref()
-            .and_then(|set| set.spec.as_ref()?.persistent_volume_claim_retention_policy.as_ref());
-        policy.and_then(|policy| policy.when_scaled.as_deref()) == Some("Delete")
     }
 
     /// Empty if they cannot be had.

@@ -8,7 +8,7 @@ use jiff::{SignedDuration, Timestamp};
 use k8s_openapi::api::core::v1::{Node, PersistentVolumeClaim, Pod};
 use kube::{Api, Resource, ResourceExt};
 
-use super::{SetLayout, labels};
+use super::{SetLayout, deletes_claims_when_scaled, labels};
 use crate::api::{self, ApiError};
 use crate::hosts::{
     Disk, DiskKind, DiskState, EtcdPod, Host, HostKind, HostNode, Identity, Process, Vantage,
@@ -111,7 +111,7 @@ impl SetLayout {
             }
             _ => return Ok((Disk { kind: DiskKind::Fixed, uid: None, state: DiskState::Original }, None)),
         };
-        let goes_with_seat = matches!(kind, DiskKind::Ephemeral(_)) || self.deletes_claims_when_scaled();
+        let goes_with_seat = matches!(kind, DiskKind::Ephemeral(_)) || self.set.as_ref().is_some_and(deletes_claims_when_scaled);
         let state = match &object {
             None => DiskState::Missing,
             Some(object) if is_deleting(object) => DiskState::Terminating,
