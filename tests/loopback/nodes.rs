@@ -1,5 +1,6 @@
 //! Node deletes. A cluster has one control plane, so these tests have a cluster each.
 
+use etcd_guard_tests::command::Command;
 use etcd_guard_tests::loopback::{Hosts, Level, Sandbox};
 use serde_json::json;
 
@@ -8,7 +9,7 @@ use crate::support::*;
 #[test]
 fn on_k3s_a_node_delete_removes_a_member_and_is_judged_so() {
     let sandbox = Sandbox::on(Level::private());
-    let delete = |ordinal| sandbox.kubectl(&format!("delete node {}", sandbox.node(ordinal)));
+    let delete = |ordinal| sandbox.level.kubectl().args(["delete", "node", &sandbox.node(ordinal)]).run();
     for ordinal in 0..3 {
         let annotations = json!({
             "etcd.k3s.cattle.io/node-name": format!("{}-1a2b3c4d", sandbox.node(ordinal)),
@@ -43,7 +44,7 @@ fn on_kubeadm_mirror_pods_and_nodes_may_go_and_the_member_stays() {
             .kubectl(&format!("label node {} node-role.kubernetes.io/control-plane=", hosts.node(ordinal)))
             .succeeds();
     }
-    hosts.level.aim(etcd_guard_tests::command::Command::plugin()).line("list -A").run().says("control-plane");
+    hosts.level.aim(Command::plugin()).line("list -A").run().says("control-plane");
 
     hosts
         .kubectl(&format!("delete pod etcd-{} -n kube-system", hosts.node(0)))

@@ -105,8 +105,11 @@ fn after_a_bad_rollout_lost_quorum_the_repair_passes_and_further_harm_does_not()
     etcd.dry_run("delete pod etcd-0").succeeds();
     etcd.kubectl("scale sts/etcd --replicas 1").denied_with("quorum");
 
+    // The controller replaces Pod 2 by itself, and it must not be healthy again by the time of our delete.
+    etcd.hold(2);
     etcd.kubectl("set image sts/etcd etcd=loopback.test/etcd:3.5").succeeds();
     etcd.kubectl("delete pod etcd-1 etcd-2 --ignore-not-found").succeeds();
+    etcd.revive(2);
     etcd.wait_until_whole();
     etcd.ctl.run("get kept").says("yes");
 }

@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 use std::fs;
 
 use etcd_guard_tests::command::repository;
-use etcd_guard_tests::loopback::EtcdSet;
-use serde_json::Value;
+use etcd_guard_tests::loopback::{EtcdSet, Layout};
+use serde_json::{Value, json};
 
 use self::Answer::{Admit, Deny, Warn};
 use crate::support::*;
@@ -27,8 +27,8 @@ const RECORDINGS: [(&str, Answer, u8, Answer); 21] = [
     ("namespace-delete", Warn("is running in this namespace"), 0, Warn("is running in this namespace")),
     ("node-delete", Admit, 0, Admit),
     ("pod-delete", Admit, 0, NO_QUORUM),
-    // It names a StatefulSet that is gone.
-    ("pod-delete-gc", Admit, 1, Admit),
+    // By the time member 2 is down, the StatefulSet has been deleted.
+    ("pod-delete-gc", Admit, 2, Admit),
     ("pod-delete-kubelet", Admit, 0, Admit),
     ("pod-delete-sts-controller", Admit, 0, NO_QUORUM),
     ("pod-delete-taint", Admit, 1, NO_QUORUM),
@@ -55,10 +55,14 @@ fn every_recording_has_a_row() {
 
 #[test]
 fn recorded_reviews_get_the_right_answer_from_a_healthy_etcd_and_a_hurt_one() {
-    let etcd = EtcdSet::of(3);
+    let etcd =
+        Layout::of(3).edit(|set| set["metadata"]["finalizers"] = json!(["loopback.test/hold"])).start();
     let mut wrong: Vec<_> =
         RECORDINGS.iter().filter_map(|&(name, answer, ..)| replay(&etcd, name, answer)).collect();
-    for down in [0, 1] {
+    for down in 0..3 {
+        if down == 2 {
+            etcd.behind_the_guards_back(|| _ = etcd.kubectl("delete sts/etcd --wait=false").succeeds());
+        }
         etcd.crash_minority(&[down]);
         let rows = RECORDINGS.iter().filter(|&&(_, _, bystander, _)| bystander == down);
         wrong.extend(rows.filter_map(|&(name, .., answer)| replay(&etcd, name, answer)));
@@ -75,7 +79,7 @@ fn replay(etcd: &EtcdSet, name: &str, expected: Answer) -> Option<String> {
     let recorded = recorded.replace("10.77.", "127.77.").replace("10.78.", "127.78.");
     let mut review: Value = serde_json::from_str(&recorded).unwrap();
     if !["mirror-pod-delete", "node-delete"].contains(&name) {
-        aim(etcd, &mut review["request"], name != "pod-delete-gc");
+        aim(etcd, &mut review["request"]);
     }
     // So that no row reserves a member at the cost of the next.
     review["request"]["dryRun"] = true.into();
@@ -97,7 +101,7 @@ fn replay(etcd: &EtcdSet, name: &str, expected: Answer) -> Option<String> {
 }
 
 /// Gives the recorded objects the identity and settings of their live namesakes.
-fn aim(etcd: &EtcdSet, request: &mut Value, keeps_owner: bool) {
+fn aim(etcd: &EtcdSet, request: &mut Value) {
     let namespace = Value::from(etcd.namespace.as_str());
     let resource = request["resource"]["resource"].as_str().unwrap().to_owned();
     request["namespace"] = namespace.clone();
@@ -111,9 +115,9 @@ fn aim(etcd: &EtcdSet, request: &mut Value, keeps_owner: bool) {
         let Some(name) = object["metadata"]["name"].as_str() else { continue };
         let live = etcd.get(&format!("{resource}/{name}"));
         object["metadata"]["namespace"] = namespace.clone();
-        let owner = keeps_owner.then_some("/metadata/ownerReferences");
         let fields = [
             "/metadata/uid",
+            "/metadata/ownerReferences",
             "/metadata/creationTimestamp",
             "/spec/template",
             "/spec/nodeName",
@@ -124,7 +128,7 @@ fn aim(etcd: &EtcdSet, request: &mut Value, keeps_owner: bool) {
             "/status/podIPs",
             "/status/containerStatuses",
         ];
-        for field in fields.into_iter().chain(owner) {
+        for field in fields {
             if let (Some(recorded), Some(live)) = (object.pointer_mut(field), live.pointer(field)) {
                 *recorded = live.clone();
             }
