@@ -93,7 +93,7 @@ impl Workload {
     pub fn add_machine(&self, ordinal: u8) {
         let mut machine = self.unprovisioned_machine(ordinal);
         let addresses = json!([{"type": "InternalIP", "address": self.hosts.address(ordinal)}]);
-        let healthy = |kind| json!({"type": kind, "status": "True", "reason": "Fine", "message": "", "lastTransitionTime": "2020-01-01T00:00:00Z"});
+        let healthy = |kind| json!({"type": kind, "status": "True", "reason": "Fine", "message": "fine", "lastTransitionTime": "2020-01-01T00:00:00Z"});
         machine["status"] =
             json!({"phase": "Running", "addresses": addresses, "conditions": [healthy("Ready")]});
         if self.is_kubeadm() {
