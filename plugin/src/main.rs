@@ -1,1 +1,26 @@
-fn main() {}
+//! `kubectl etcd`: changes etcd's membership without losing quorum.
+
+mod cli;
+mod commands;
+mod consent;
+mod context;
+mod endpoint_flags;
+mod error;
+mod etcd;
+mod joining;
+mod member;
+mod operation;
+mod output;
+mod rights;
+mod target;
+
+use std::process::ExitCode;
+
+use clap::Parser;
+
+#[tokio::main(flavor = "current_thread")]
+async fn main() -> ExitCode {
+    // It fails only if a provider is installed already.
+    let _ = rustls::crypto::aws_lc_rs::default_provider().install_default();
+    commands::run(cli::Cli::parse()).await.unwrap_or_else(|error| error.report())
+}

@@ -88,15 +88,29 @@ impl EtcdPod {
     }
 
     pub(super) fn exec_door(&self, pods: &Api<Pod>) -> Door {
-        let listener = self.settings.listener(Via::Loopback);
         Door::Exec(Box::new(Etcdctl {
             pods: pods.clone(),
             pod: self.pod.name_any(),
             container: self.container.name.clone(),
             tls_flags: self.settings.etcdctl_tls_flags(),
-            endpoint: Url { tls: listener.tls, host: "127.0.0.1".to_owned(), port: listener.port }
-                .to_string(),
+            endpoint: self.loopback_url().to_string(),
         }))
+    }
+
+    /// How etcdctl, run in this Pod, reaches its member.
+    pub fn etcdctl_flags(&self) -> Vec<String> {
+        // A flag that repeats a variable is an error to etcdctl.
+        let endpoint = self
+            .settings
+            .env("ETCDCTL_ENDPOINTS")
+            .is_none()
+            .then(|| format!("--endpoints={}", self.loopback_url()));
+        endpoint.into_iter().chain(self.settings.etcdctl_tls_flags()).collect()
+    }
+
+    fn loopback_url(&self) -> Url {
+        let listener = self.settings.listener(Via::Loopback);
+        Url { tls: listener.tls, host: "127.0.0.1".to_owned(), port: listener.port }
     }
 
     /// Every name that this member goes by. No one of them is in every product's certificates.

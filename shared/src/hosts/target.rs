@@ -47,7 +47,7 @@ impl Target {
         format!("kubectl etcd {verb} {self}{place} {arguments}").trim_end().to_owned()
     }
 
-    pub(crate) fn lease_name(&self) -> String {
+    pub fn lease_name(&self) -> String {
         // Always short enough: both kinds of name must fit in a label's 63 characters.
         format!("etcd-guard-{}", self.to_string().replace('/', "-"))
     }

@@ -167,12 +167,14 @@ impl Assessment {
 
     fn seat(&self, host: &Host, ledger: &Ledger) -> Seat {
         let is_its_host = |it: &&Evidence| it.host.as_ref().is_some_and(|own| own.name == host.name);
-        let member = self.evidence.iter().find(is_its_host).map(|it| it.listed.id);
+        let evidence = self.evidence.iter().find(is_its_host);
+        let member = evidence.map(|it| it.listed.id);
         let noted_stale =
             |uid: &String| ledger.journal.as_ref().is_some_and(|journal| journal.stale_volumes.contains(uid));
         let pod_is_going = host.uid.is_none() || host.leaving;
         let volume = match &host.disk.uid {
             None => Volume::Absent,
+            Some(_) if evidence.is_some_and(Evidence::answered) => Volume::Current,
             Some(uid) if member.is_some() && !noted_stale(uid) => Volume::Current,
             Some(_) if host.disk.is_terminating() && pod_is_going => Volume::Wiping,
             Some(_) if host.disk.state == DiskState::Doomed => Volume::Wiping,

@@ -55,8 +55,7 @@ fn pair<'a>(hosts: &'a [Host], members: &[ListedMember], probes: &Probes) -> Res
     let answers = |host: &Host, member: &ListedMember| {
         probes.get(&host.name).is_some_and(|probe| probe.answers_as(member.id))
     };
-    let clues: [Clue; 5] =
-        [&by_peer_url, &by_name, &answers, &by_address, &by_client_url];
+    let clues: [Clue; 5] = [&by_peer_url, &by_name, &answers, &by_address, &by_client_url];
 
     let mut seats = Seats::new();
     for fits in clues {

@@ -33,7 +33,6 @@ pub struct Product {
 }
 
 #[derive(Clone)]
-#[non_exhaustive]
 pub enum Scaling {
     /// We change the members and the StatefulSet.
     Direct,

@@ -95,6 +95,11 @@ impl SizeField {
         self.owner.number(self.pointer)
     }
 
+    /// Where the owner is, and its name.
+    pub fn object(&self) -> (&Api<DynamicObject>, Option<&str>) {
+        (&self.owner.api, self.owner.object.metadata.name.as_deref())
+    }
+
     pub async fn write(&self, size: usize) -> Result<(), ApiError> {
         let nest = |inner: Value, key: &str| json!({ key: inner });
         let patch = self.pointer.trim_start_matches('/').rsplit('/').fold(json!(size), nest);

@@ -9,7 +9,9 @@ use crate::printable;
 
 /// While this is set, the KubeadmControlPlane removes the member before the machine goes.
 const CLEANUP_HOOK: &str = "pre-terminate.delete.hook.machine.cluster.x-k8s.io/kcp-cleanup";
-const DELETE_NEXT: &str = "cluster.x-k8s.io/delete-machine";
+
+/// The owner picks a Machine with this annotation first when it shrinks.
+pub const DELETE_NEXT: &str = "cluster.x-k8s.io/delete-machine";
 
 pub(super) struct Machine {
     pub metadata: ObjectMeta,

@@ -11,6 +11,7 @@ use k8s_openapi::api::core::v1::Node;
 use kube::api::{DynamicObject, ObjectMeta};
 use kube::{Api, Resource, ResourceExt};
 
+pub use self::machine::DELETE_NEXT;
 use self::machine::Machine;
 use super::{Host, Keys, Layout, Site, Standing, SurveyError, Surveyor, Target, standing};
 use crate::MOST_MEMBERS;

@@ -111,7 +111,8 @@ impl SetLayout {
             }
             _ => return Ok((Disk { kind: DiskKind::Fixed, uid: None, state: DiskState::Original }, None)),
         };
-        let goes_with_seat = matches!(kind, DiskKind::Ephemeral(_)) || self.set.as_ref().is_some_and(deletes_claims_when_scaled);
+        let goes_with_seat = matches!(kind, DiskKind::Ephemeral(_))
+            || self.set.as_ref().is_some_and(deletes_claims_when_scaled);
         let state = match &object {
             None => DiskState::Missing,
             Some(object) if is_deleting(object) => DiskState::Terminating,

@@ -1,0 +1,164 @@
+//! `kubectl etcd repair`
+
+use std::collections::BTreeSet;
+use std::time::Duration;
+
+use etcd_guard_shared::hosts::Scope;
+use etcd_guard_shared::observe::Observation;
+use etcd_guard_shared::quorum::{Cluster, Goal, Health, MemberId, Refusal, SeatState, Task, plan};
+
+use crate::cli::duration;
+use crate::commands::allow;
+use crate::context::Context;
+use crate::endpoint_flags::EndpointFlags;
+use crate::error::Result;
+use crate::etcd::Etcd;
+use crate::operation::{ChangeFlags, Job, Operation, refused};
+use crate::output;
+
+/// One failed probe removes nothing: a member must be down in this many, this far apart, and again at its turn.
+const PROBES: usize = 3;
+const BETWEEN_PROBES: Duration = Duration::from_millis(1500);
+
+const EXAMPLES: &str = "\
+Examples:
+  kubectl etcd repair -n db --dry-run
+  kubectl etcd repair sts/etcd -n db --delete-data
+  kubectl etcd repair control-plane --grace 5m";
+
+/// Mend what is certainly broken
+///
+/// Finishes an interrupted command; removes members that are down and have no host or a dead control-plane Node;
+/// promotes or removes stuck learners; replaces members that lost their data; deletes dead control-plane Nodes that
+/// have no member; and clears an expired override. A member that is healthy or only restarting is left alone.
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub(crate) struct Args {
+    /// sts/NAME, cluster/NAME, control-plane or a bare name [default: the namespace's only etcd]
+    target: Option<String>,
+    /// How long a Node must be NotReady to count as dead, and how long a new host may take to join
+    #[arg(long, value_name = "DURATION", value_parser = duration, default_value = "2m")]
+    grace: Duration,
+    #[command(flatten)]
+    change: ChangeFlags,
+    #[command(flatten)]
+    endpoints: EndpointFlags,
+}
+
+pub(crate) async fn run(context: &Context, args: Args) -> Result<()> {
+    let etcd = Etcd::open_with_grace(context, args.target.as_deref(), &args.endpoints, args.grace).await?;
+    let operation = Operation::new(context, &etcd, &args.change, "repair".to_owned());
+
+    let (_, first) = etcd.observe(&Scope::default()).await?;
+    if unfinished(&first).is_some() {
+        operation.run(|seen| Ok(unfinished(seen).unwrap_or_default())).await?;
+        // What else is broken shows only once that is done.
+        if args.change.consent.dry_run || is_sound(&etcd.observe(&Scope::default()).await?.1.cluster) {
+            return Ok(());
+        }
+    }
+    let stayed_down = stayed_down(&etcd, &first).await?;
+    operation.run(|seen| job(&etcd, seen, &stayed_down)).await?;
+
+    if let Some(place) = etcd.in_kubernetes()
+        && first.site.standing.allowance.as_ref().is_some_and(|allowance| allowance.in_force().is_none())
+    {
+        if args.change.consent.dry_run {
+            output::note("It would also clear an override that has expired.");
+        } else {
+            allow::clear_expired(place, &etcd.survey(&Scope::default()).await?).await?;
+            output::note("Cleared an override that had expired.");
+        }
+    }
+    Ok(())
+}
+
+/// The rest of an interrupted command, unless it cannot go on. Then a fresh repair undoes it.
+fn unfinished(seen: &Observation) -> Option<Job> {
+    let (cluster, journal) =
+        (&seen.cluster, seen.ledger.journal.as_ref().filter(|journal| journal.command != "repair")?);
+    let mut goal = journal.goal.clone();
+    // An owner's controller carries on without us, and may be waiting for the very repair that is due.
+    goal.tasks.retain(|task| !matches!(task, Task::Follow { .. }));
+    let never_came_up = cluster
+        .members
+        .iter()
+        .filter(|member| !member.votes() && member.health == Health::Down)
+        .any(|learner| {
+            let has_had_its_time = |seat: &str| seen.site.host(seat).is_some_and(|host| host.uid.is_some());
+            cluster
+                .seat_of(learner.id)
+                .is_some_and(|seat| seat.invited && !seat.young && has_had_its_time(&seat.name))
+        });
+    (!never_came_up && plan(cluster, &goal).is_ok()).then(|| Job::resuming(goal, &journal.command))
+}
+
+fn is_sound(cluster: &Cluster) -> bool {
+    Goal::repair(cluster) == (Goal { tasks: vec![Task::RestoreTemplate] }, Vec::new())
+}
+
+async fn stayed_down(etcd: &Etcd, first: &Observation) -> Result<BTreeSet<MemberId>> {
+    let down_in = |seen: &Observation| -> BTreeSet<_> {
+        seen.cluster
+            .members
+            .iter()
+            .filter(|member| member.health == Health::Down)
+            .map(|member| member.id)
+            .collect()
+    };
+    let mut down = down_in(first);
+    for _ in 1..PROBES {
+        if down.is_empty() || is_sound(&first.cluster) {
+            break;
+        }
+        tokio::time::sleep(BETWEEN_PROBES).await;
+        down = &down & &down_in(&etcd.observe(&Scope::default()).await?.1);
+    }
+    Ok(down)
+}
+
+fn job(etcd: &Etcd, seen: &Observation, stayed_down: &BTreeSet<MemberId>) -> Result<Job> {
+    if !seen.cluster.has_quorum() {
+        return Err(refused(etcd, seen, &Refusal::NoQuorum));
+    }
+    let mut cluster = seen.cluster.clone();
+    for member in cluster
+        .members
+        .iter_mut()
+        .filter(|member| member.health == Health::Down && !stayed_down.contains(&member.id))
+    {
+        member.health = Health::Unknown;
+    }
+    // Where a product joins members by itself, its Pods are its own business.
+    let own_way = seen.site.product.own_way_to_replace;
+    if own_way.is_some() {
+        cluster
+            .seats
+            .iter_mut()
+            .filter(|seat| seat.state == SeatState::Open)
+            .for_each(|seat| (seat.position, seat.young) = (None, true));
+    }
+
+    let (goal, left) = Goal::repair(&cluster);
+    let mut job = Job::new(goal);
+    if let Some(refusal) =
+        left.first().filter(|_| job.goal.tasks == [Task::RestoreTemplate] && !cluster.template_borrowed)
+    {
+        return Err(refused(etcd, seen, refusal));
+    }
+    job.closing.extend(
+        left.iter().map(|refusal| format!("Part of the repair has to wait: etcd {} {refusal}", etcd.title())),
+    );
+    let is_left = |id| !job.goal.tasks.contains(&Task::Prune(id));
+    for member in
+        cluster.members.iter().filter(|member| member.health != Health::Healthy && is_left(member.id))
+    {
+        let trouble =
+            seen.sighting(member.id).and_then(|sighting| sighting.trouble.as_deref()).unwrap_or_default();
+        let advice =
+            own_way.map_or_else(|| format!("For what to do: {}", etcd.command("status", "")), str::to_owned);
+        job.closing
+            .push(format!("Left {} alone, since it may yet come back: {trouble}. {advice}", member.name));
+    }
+    Ok(job)
+}

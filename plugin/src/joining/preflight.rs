@@ -1,0 +1,191 @@
+//! Whether a join would work, asked before anything is changed.
+
+use etcd_guard_shared::api;
+use etcd_guard_shared::credentials::CertificateRole;
+use etcd_guard_shared::hosts::{DiskKind, EtcdPod, Host, SetLayout};
+use etcd_guard_shared::observe::Observation;
+use etcd_guard_shared::quorum::{Health, SeatState, Step};
+use etcd_guard_shared::spec::Url;
+use k8s_openapi::api::apps::v1::StatefulSet;
+use k8s_openapi::api::core::v1::Service;
+use kube::{Api, ResourceExt};
+
+use super::template::REVISION;
+use super::{invitation, is_observed, peer_urls, set_of};
+use crate::error::Result;
+use crate::etcd::Etcd;
+
+/// Why not, and what to change.
+type Check = std::result::Result<(), String>;
+
+pub(crate) async fn check(etcd: &Etcd, seen: &Observation, steps: &[Step]) -> Result<()> {
+    let joining =
+        |host: &&Host| steps.iter().any(|step| matches!(step, Step::Invite(seat) if *seat == host.name));
+    let joiners: Vec<_> = seen.site.hosts.iter().filter(joining).collect();
+    for joiner in &joiners {
+        let checked = match seen.site.statefulset().zip(set_of(seen)) {
+            Some((layout, set)) => {
+                Preflight { etcd, seen, layout, set, joiner, joiners: &joiners }.run().await
+            }
+            None => Err("its Pods have no StatefulSet.\nCreate it again, with the same replicas.".to_owned()),
+        };
+        checked.map_err(|why| etcd.refusal(format!("cannot take {} as a new member: {why}", joiner.name)))?;
+    }
+    Ok(())
+}
+
+/// Whether Kubernetes is only a moment behind: the controller on the spec, or a probe on a healthy member.
+pub(crate) fn is_catching_up(seen: &Observation) -> bool {
+    let healthy = seen.cluster.members.iter().filter(|member| member.health == Health::Healthy);
+    let mut hosts = healthy.filter_map(|member| seen.host_of(member.id));
+    set_of(seen).is_some_and(|set| {
+        (!is_observed(set) && set.status.as_ref().is_some_and(|it| it.observed_generation.is_some()))
+            || (is_ordered(set) && hosts.any(|host| !host.ready))
+    })
+}
+
+struct Preflight<'a> {
+    etcd: &'a Etcd,
+    seen: &'a Observation,
+    layout: &'a SetLayout,
+    set: &'a StatefulSet,
+    joiner: &'a Host,
+    joiners: &'a [&'a Host],
+}
+
+impl Preflight<'_> {
+    async fn run(&self) -> Check {
+        self.storage()?;
+        invitation(self.seen, &self.joiner.name).await.map_err(|why| format!("{why}."))?;
+        let peer_urls = self.peer_urls().await?;
+        self.no_roll()?;
+        self.predecessors()?;
+        let (certificates, service) = tokio::join!(self.certificates(&peer_urls), self.service(&peer_urls));
+        certificates.and(service)
+    }
+
+    fn storage(&self) -> Check {
+        match &self.joiner.disk.kind {
+            DiskKind::Claim(_) => Ok(()),
+            // A seat that is open already is no worse off with a member than without.
+            DiskKind::Ephemeral(_) if self.joiner.state == SeatState::Open => Ok(()),
+            DiskKind::Ephemeral(kind) => Err(format!(
+                "its data would be on {kind}. From there a Pod comes back empty, and may start a second cluster.\n\
+                 Give the StatefulSet a volumeClaimTemplate."
+            )),
+            _ => Err("its volume is no claim, so we can neither see nor wipe what a former member left there.\nGive the StatefulSet a volumeClaimTemplate.".to_owned()),
+        }
+    }
+
+    async fn peer_urls(&self) -> std::result::Result<Vec<Url>, String> {
+        let is_taken = |url: &String| {
+            let mut others =
+                self.seen.members.iter().filter(|member| member.host.as_ref() != Some(&self.joiner.name));
+            others.any(|member| member.listed.peer_urls.contains(url))
+        };
+        match peer_urls(self.seen, &self.joiner.name).await {
+            Some(urls) if !urls.iter().any(is_taken) => Ok(urls.iter().filter_map(|url| url.parse().ok()).collect()),
+            _ => Err("the template gives it no peer URL of its own before it starts.\nBuild --initial-advertise-peer-urls from the Pod's name.".to_owned()),
+        }
+    }
+
+    /// Relabelling Pods in the middle of a roll would pass old ones off as new.
+    fn no_roll(&self) -> Check {
+        let strategy =
+            self.set.spec.as_ref().and_then(|spec| spec.update_strategy.as_ref()?.type_.as_deref());
+        if self.seen.cluster.template_borrowed || strategy == Some("OnDelete") {
+            return Ok(());
+        }
+        let latest = self.set.status.as_ref().and_then(|status| status.update_revision.as_ref());
+        let is_outdated =
+            |etcd: &EtcdPod| etcd.pod.uid().is_some() && etcd.pod.labels().get(REVISION) != latest;
+        if is_observed(self.set) && !self.bystanders().filter_map(|host| host.pod.as_deref()).any(is_outdated)
+        {
+            return Ok(());
+        }
+        let (namespace, name) = (self.set.namespace().unwrap_or_default(), self.set.name_any());
+        Err(format!(
+            "a roll of its Pods is not finished.\nWait for it: kubectl rollout status sts/{name} -n {namespace}"
+        ))
+    }
+
+    fn predecessors(&self) -> Check {
+        match self
+            .bystanders()
+            .find(|host| is_ordered(self.set) && host.position < self.joiner.position && !host.ready)
+        {
+            Some(host) => Err(format!(
+                "under OrderedReady its Pod would wait for {}, which is not Ready.\nMend that Pod first.",
+                host.name
+            )),
+            None => Ok(()),
+        }
+    }
+
+    /// A certificate that has a sibling's own name must have the joiner's too.
+    async fn certificates(&self, peer_urls: &[Url]) -> Check {
+        let sibling =
+            self.seen.members.iter().find_map(|member| {
+                Some((member, member.host.as_ref().filter(|it| **it != self.joiner.name)?))
+            });
+        let Some((member, sibling)) = sibling else { return Ok(()) };
+        let (Some(old), Some(new)) =
+            (self.layout.template(sibling).await, self.layout.template(&self.joiner.name).await)
+        else {
+            return Ok(());
+        };
+        let old_peers: Vec<Url> = member.listed.peer_urls.iter().filter_map(|url| url.parse().ok()).collect();
+        for certificate in self.layout.certificates(&new).await {
+            let (siblings, ours) = match certificate.role {
+                CertificateRole::Server => {
+                    (old.settings.client_urls.as_slice(), new.settings.client_urls.as_slice())
+                }
+                CertificateRole::Peer => (old_peers.as_slice(), peer_urls),
+                _ => continue,
+            };
+            let covers = |url: &Url| certificate.facts.covers(&url.host);
+            if let Some((_, url)) =
+                siblings.iter().zip(ours).find(|(theirs, ours)| ours.tls && covers(theirs) && !covers(ours))
+            {
+                return Err(format!(
+                    "the certificate in {} does not cover {}.\nIssue it again with that name, or a wildcard.",
+                    certificate.source, url.host
+                ));
+            }
+        }
+        Ok(())
+    }
+
+    /// A learner is not Ready until it is promoted, and not promoted until its peers can find it.
+    async fn service(&self, peer_urls: &[Url]) -> Check {
+        let name = self.set.spec.as_ref().and_then(|spec| spec.service_name.as_deref()).unwrap_or_default();
+        let is_probed = self.joiner.pod.as_ref().is_some_and(|etcd| etcd.container.readiness_probe.is_some());
+        let place = self
+            .etcd
+            .in_kubernetes()
+            .filter(|_| is_probed && peer_urls.iter().any(|url| url.host.split('.').nth(1) == Some(name)));
+        let Some(place) = place else { return Ok(()) };
+        match api::get(&Api::<Service>::namespaced(place.kube.clone(), place.target.namespace()), name).await
+        {
+            Ok(None) => Err(format!("its peers' Service {name} is missing.\nCreate it again.")),
+            Ok(Some(service))
+                if service.spec.as_ref().and_then(|spec| spec.publish_not_ready_addresses) != Some(true) =>
+            {
+                Err(format!(
+                    "Service {name} hides Pods that are not Ready, so its peers could not find it.\nSet publishNotReadyAddresses: true."
+                ))
+            }
+            // A user who may not read Services is no reason to think this one wrong.
+            Ok(Some(_)) | Err(_) => Ok(()),
+        }
+    }
+
+    fn bystanders(&self) -> impl Iterator<Item = &Host> {
+        let is_joining = |host: &Host| self.joiners.iter().any(|joiner| joiner.name == host.name);
+        self.seen.site.hosts.iter().filter(move |host| host.state == SeatState::Open && !is_joining(host))
+    }
+}
+
+fn is_ordered(set: &StatefulSet) -> bool {
+    set.spec.as_ref().and_then(|spec| spec.pod_management_policy.as_deref()) != Some("Parallel")
+}

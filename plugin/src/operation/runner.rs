@@ -1,0 +1,150 @@
+//! The loop: observe, decide, reserve, act, until the goal holds.
+
+use std::time::{Duration, Instant};
+
+use etcd_guard_shared::hosts::Scope;
+use etcd_guard_shared::observe::Observation;
+use etcd_guard_shared::quorum::{Awaited, Goal, Step, next_step};
+
+use super::act::{self, Setback};
+use super::lock::Lock;
+use super::progress::Progress;
+use super::{ChangeFlags, checks, describe, refused};
+use crate::error::{Error, Result};
+use crate::etcd::Etcd;
+use crate::output;
+
+/// Outlasts an election, etcd's 5 s of distrust in a new peer, and a load balancer noticing a dead API server.
+const LONGEST_SETBACK: Duration = Duration::from_secs(60);
+
+const SHORT_PAUSE: Duration = Duration::from_millis(150);
+
+/// For a controller that takes minutes.
+const LONG_PAUSE: Duration = Duration::from_secs(1);
+
+pub(super) struct Runner<'a> {
+    etcd: &'a Etcd,
+    lock: &'a Lock<'a>,
+    goal: &'a Goal,
+    scope: Scope,
+    flags: &'a ChangeFlags,
+    progress: Progress,
+    /// Whether anything but the ledger may have been written.
+    has_acted: bool,
+}
+
+impl<'a> Runner<'a> {
+    pub(super) fn new(
+        etcd: &'a Etcd,
+        lock: &'a Lock<'a>,
+        goal: &'a Goal,
+        scope: Scope,
+        flags: &'a ChangeFlags,
+    ) -> Self {
+        Self { etcd, lock, goal, scope, flags, progress: Progress::new(), has_acted: false }
+    }
+
+    /// Returns the observation in which the goal held.
+    pub(super) async fn run(mut self) -> Result<Observation> {
+        let (lock, timeout) = (self.lock, self.flags.consent.timeout);
+        let timed_out = || {
+            Error::Failed(format!(
+                "not done after {}, which is the --timeout.",
+                humantime::format_duration(timeout)
+            ))
+        };
+        let outcome = tokio::select! {
+            outcome = self.pursue() => outcome,
+            lost = lock.keep_alive() => Err(lost),
+            () = tokio::time::sleep(timeout), if !timeout.is_zero() => Err(timed_out()),
+            () = interruption() => Err(Error::Interrupted("stopped by a signal.".to_owned())),
+        };
+        let stopped_at = self.progress.finish(outcome.is_ok());
+        if let Err(error) = lock.release(outcome.as_ref().ok(), self.has_acted).await {
+            output::note(format_args!(
+                "The lock was not released, and lapses by itself: {}",
+                output::printable_lines(&error.to_string())
+            ));
+        }
+        outcome.map_err(|error| {
+            let error =
+                stopped_at.into_iter().fold(error, |error, step| error.and(format!("Stopped at: {step}")));
+            if self.has_acted {
+                error.and("To resume, run the same command again.")
+            } else {
+                error.and("Nothing was changed.")
+            }
+        })
+    }
+
+    async fn pursue(&mut self) -> Result<Observation> {
+        let mut troubled_since: Option<Instant> = None;
+        loop {
+            match self.advance().await {
+                Ok(Some(seen)) => return Ok(seen),
+                Ok(None) => troubled_since = None,
+                Err(Setback::Passing(error))
+                    if troubled_since.get_or_insert_with(Instant::now).elapsed() < LONGEST_SETBACK =>
+                {
+                    self.progress.detail(error.to_string().lines().next().unwrap_or_default());
+                    tokio::time::sleep(SHORT_PAUSE).await;
+                }
+                Err(Setback::Passing(error) | Setback::Final(error)) => return Err(error),
+            }
+        }
+    }
+
+    /// One turn. Whatever came of the last one, this starts from what Kubernetes and etcd say now.
+    async fn advance(&mut self) -> std::result::Result<Option<Observation>, Setback> {
+        let (entry, seen) = self.etcd.observe(&self.scope).await?;
+        let next =
+            next_step(&seen.cluster, self.goal).map_err(|refusal| refused(self.etcd, &seen, &refusal))?;
+        let Some(step) = next else { return Ok(Some(seen)) };
+        self.progress.step(describe::step(&seen, &step));
+
+        if let Step::Wait(awaited) = &step {
+            self.progress.detail(&describe::delay(&seen, awaited));
+            let on_controller = matches!(awaited, Awaited::Voters(_) | Awaited::Removal(_));
+            tokio::time::sleep(if on_controller { LONG_PAUSE } else { SHORT_PAUSE }).await;
+            return Ok(None);
+        }
+        checks::may_delete_data(self.etcd, &seen, std::slice::from_ref(&step), self.flags)
+            .map_err(Setback::Final)?;
+        let change = step.change(&seen.cluster);
+        if !self.lock.reserve(entry, &seen, change.as_ref()).await? {
+            return Ok(None);
+        }
+
+        let had_acted = std::mem::replace(&mut self.has_acted, true);
+        match act::take(self.etcd, self.lock, &seen, &step).await {
+            Ok(()) => Ok(None),
+            Err(act::Failed { setback, took_no_effect }) => {
+                self.has_acted = had_acted || !took_no_effect;
+                if let Some(change) = change.filter(|_| took_no_effect) {
+                    self.lock.unreserve(&change).await?;
+                }
+                Err(setback)
+            }
+        }
+    }
+}
+
+#[cfg(unix)]
+async fn interruption() {
+    use tokio::signal::unix::{SignalKind, signal};
+    match signal(SignalKind::terminate()) {
+        Ok(mut terminate) => tokio::select! { () = ctrl_c() => {}, _ = terminate.recv() => {} },
+        Err(_) => ctrl_c().await,
+    }
+}
+
+#[cfg(not(unix))]
+async fn interruption() {
+    ctrl_c().await;
+}
+
+async fn ctrl_c() {
+    if tokio::signal::ctrl_c().await.is_err() {
+        std::future::pending().await
+    }
+}
