@@ -101,9 +101,7 @@ impl Etcd {
             .seats
             .extend(entry.ledger.journal.iter().flat_map(|journal| journal.goal.seats()).map(str::to_owned));
         let mut seen = self.observer.observe(self.survey(&scope).await?, &entry.ledger).await?;
-        if let Some(why) =
-            seen.blind.as_ref().filter(|_| !seen.cluster.has_lost_quorum() || seen.members.is_empty())
-        {
+        if let Some(why) = seen.blind.as_ref().filter(|_| !seen.cluster.has_lost_quorum()) {
             return Err(self.unreadable(why));
         }
         joining::mark_invited(&mut seen).await;

@@ -41,7 +41,7 @@ pub(super) async fn take(
         Step::Promote(who) => leader_client(seen)?.promote(who.id).await?,
         Step::AddLearner(seat) => {
             if let Some(volume) = &host(seat)?.disk.uid {
-                lock.note(|journal| drop(journal.stale_volumes.insert(volume.clone()))).await?;
+                lock.note(|journal| journal.stale_volumes.extend([volume.clone()])).await?;
             }
             let peer_urls = joining::peer_urls(seen, seat).await.ok_or_else(|| gone("a peer URL"))?;
             leader_client(seen)?.add_learner(&peer_urls).await?;

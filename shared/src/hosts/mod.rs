@@ -135,6 +135,11 @@ impl Site {
         self.hosts.iter().find(|host| host.name == name)
     }
 
+    /// A Node that belongs to no Machine may well run a member, but does not get to say who the members are.
+    pub(crate) fn speaks_for_it(&self, host: &Host) -> bool {
+        host.kind != HostKind::Node || matches!(self.layout, Layout::ControlPlane)
+    }
+
     pub fn statefulset(&self) -> Option<&SetLayout> {
         match &self.layout {
             Layout::StatefulSet(layout) => Some(layout),

@@ -17,33 +17,21 @@ pub(super) struct Roster {
 
 impl Roster {
     pub(super) async fn take(site: &Site, probes: &Probes, ledger: &Ledger) -> Self {
+        let own = site.hosts.iter().filter(|host| site.speaks_for_it(host));
+        let probes: Vec<_> = own.filter_map(|host| probes.get(&host.name)).collect();
+        let lists =
+            || probes.iter().filter_map(|it| Some((it, it.status.as_ref().ok()?, it.members.as_ref().ok()?)));
         // Members disagree while a change is applied, and for good when one has bootstrapped a cluster of its own.
-        let lists = || {
-            probes
-                .values()
-                .filter_map(|probe| Some((probe, probe.status.as_ref().ok()?, probe.members.as_ref().ok()?)))
-        };
-        let best = lists().max_by_key(|(probe, status, members)| {
-            let agreeing = lists().filter(|(_, other, list)| {
-                other.cluster_id == status.cluster_id && same_members(list, members)
-            });
+        let best = lists().max_by_key(|(probe, status, _)| {
             let is_known = ledger.cluster_id == Some(status.cluster_id);
             let supporters = lists().filter(|(_, other, _)| other.cluster_id == status.cluster_id).count();
-            (
-                is_known,
-                supporters,
-                probe.read.is_ok(),
-                status.term,
-                status.applied,
-                agreeing.count(),
-                members.len(),
-            )
+            (is_known, supporters, probe.read.is_ok(), status.term, status.applied)
         });
         match best {
             Some((_, status, members)) => {
                 Self { members: members.clone(), cluster_id: Some(status.cluster_id), blind: None }
             }
-            None => Self::remembered(ledger, why_blind(site, probes).await),
+            None => Self::remembered(ledger, why_blind(site, &probes).await),
         }
     }
 
@@ -71,9 +59,9 @@ fn same_members(one: &[ListedMember], other: &[ListedMember]) -> bool {
 }
 
 /// The failure that a person can do most about.
-async fn why_blind(site: &Site, probes: &Probes) -> Failure {
+async fn why_blind(site: &Site, probes: &[&Probe]) -> Failure {
     let failures =
-        probes.values().filter_map(|probe| probe.status.as_ref().err().or(probe.members.as_ref().err()));
+        probes.iter().filter_map(|probe| probe.status.as_ref().err().or(probe.members.as_ref().err()));
     match failures.max_by_key(|failure| (failure.is_permanent(), **failure != Failure::TimedOut)) {
         Some(failure) => failure.clone(),
         None => site

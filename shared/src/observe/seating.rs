@@ -135,6 +135,7 @@ fn presume_members<'a>(site: &'a Site, roster: &mut Roster, seats: &mut Seats<'a
     let hibernating = site.hosts.iter().all(|host| host.state == SeatState::Closed);
     let presumed = |host: &&Host| match host.kind {
         HostKind::Endpoint => false,
+        _ if !site.speaks_for_it(host) => false,
         _ if !from_scratch => host.ready && host.created > ledger.listed_at,
         HostKind::Pod if hibernating => could_have_data(host),
         HostKind::Pod => host.state != SeatState::Closed,

@@ -132,7 +132,7 @@ impl Cluster {
         match self.consensus {
             Consensus::Serving => false,
             Consensus::Leaderless => true,
-            Consensus::Unclear => voters - self.count_voters(Health::Down) < majority(voters),
+            Consensus::Unclear => voters > 0 && voters - self.count_voters(Health::Down) < majority(voters),
         }
     }
 
