@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use clap::{Args, Parser, Subcommand};
 
-use crate::commands::{allow, move_leader, remove, repair, replace, scale};
+use crate::commands::{allow, endpoints, list, move_leader, remove, repair, replace, scale, status};
 use crate::output::Format;
 
 const AFTER_HELP: &str = "\
@@ -35,11 +35,14 @@ pub(crate) struct Cli {
 
 #[derive(Subcommand)]
 pub(crate) enum Command {
+    List(list::Args),
+    Status(status::Args),
     Scale(scale::Args),
     Remove(remove::Args),
     Replace(replace::Args),
     Repair(repair::Args),
     MoveLeader(move_leader::Args),
+    Endpoints(endpoints::Args),
     Allow(allow::Args),
 }
 

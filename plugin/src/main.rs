@@ -12,6 +12,7 @@ mod member;
 mod operation;
 mod output;
 mod rights;
+mod table;
 mod target;
 
 use std::process::ExitCode;

@@ -1,0 +1,154 @@
+//! `endpoints`: the live voters' own client URLs.
+
+use std::net::IpAddr;
+
+use etcd_guard_shared::observe::{Observation, Sighting};
+use etcd_guard_shared::spec::{Url, Via};
+use serde::Serialize;
+
+use crate::context::Context;
+use crate::endpoint_flags::EndpointFlags;
+use crate::error::{Error, Result};
+use crate::etcd::Etcd;
+use crate::output;
+
+const AFTER_HELP: &str = "\
+Examples:
+  kubectl etcd endpoints sts/etcd -n db
+  kube-apiserver --etcd-servers=$(kubectl etcd endpoints -n db) ...";
+
+/// Print the live voters' client URLs on one line, ready for --etcd-servers
+#[derive(clap::Args)]
+#[command(after_help = AFTER_HELP)]
+pub(crate) struct Args {
+    /// The etcd [default: the namespace's only one]
+    target: Option<String>,
+    #[command(flatten)]
+    endpoints: EndpointFlags,
+}
+
+#[derive(Serialize)]
+struct Endpoints {
+    endpoints: Vec<String>,
+}
+
+/// What tells a member's own client URL from one that it merely advertises.
+struct Addresses {
+    advertised: Vec<Url>,
+    advertised_by_others: Vec<Url>,
+    peer: Vec<Url>,
+    /// Set for a StatefulSet's member, where even a URL that no other advertises may be a Service's.
+    pod: Option<Pod>,
+}
+
+struct Pod {
+    name: String,
+    address: Option<String>,
+    /// A Service's port may differ.
+    client_port: u16,
+}
+
+pub(crate) async fn run(context: &Context, args: Args) -> Result<()> {
+    let etcd = Etcd::open(context, args.target.as_deref(), &args.endpoints).await?;
+    let seen = etcd.glance().await?;
+    if let Some(why) = &seen.blind {
+        return Err(etcd.unreadable(why));
+    }
+    let mut endpoints = Vec::new();
+    for (member, sighting) in seen.cluster.members.iter().zip(&seen.members).filter(|(it, _)| it.votes()) {
+        match (&sighting.trouble, Addresses::of(&seen, sighting).own_client_url()) {
+            (None, Some(url)) => endpoints.push(url.to_string()),
+            (why, _) => {
+                let why = why.as_deref().unwrap_or("it has no TCP address of its own");
+                output::note(format_args!("Left out {}: {}", member.name, output::printable_lines(why)));
+            }
+        }
+    }
+    if endpoints.is_empty() {
+        let error = Error::Failed(format!("etcd {} has no voter that a client could use.", etcd.title()));
+        return Err(error.and(format!("To see why: {}", etcd.command("status", ""))));
+    }
+    let result = Endpoints { endpoints };
+    output::show(context.format, &result, || result.endpoints.join(","))
+}
+
+impl Addresses {
+    fn of(seen: &Observation, member: &Sighting) -> Self {
+        let urls = |texts: &[String]| texts.iter().filter_map(|text| text.parse().ok()).collect::<Vec<Url>>();
+        let others = seen.members.iter().filter(|other| other.listed.id != member.listed.id);
+        let host = seen.host_of(member.listed.id).filter(|_| seen.site.statefulset().is_some());
+        Self {
+            advertised: urls(&member.listed.client_urls),
+            advertised_by_others: others.flat_map(|other| urls(&other.listed.client_urls)).collect(),
+            peer: urls(&member.listed.peer_urls),
+            pod: host.and_then(|host| {
+                let etcd = host.pod.as_ref()?;
+                let address = etcd.pod.status.as_ref().and_then(|status| status.pod_ip.clone());
+                Some(Pod {
+                    name: host.name.clone(),
+                    address,
+                    client_port: etcd.settings.listener(Via::PodIp).port,
+                })
+            }),
+        }
+    }
+
+    fn own_client_url(&self) -> Option<Url> {
+        let unshared = || self.advertised.iter().filter(|url| !self.advertised_by_others.contains(url));
+        let on_peer_host = unshared().find(|url| self.peer.iter().any(|peer| peer.host == url.host));
+        let leads_here = |url: &&Url| match &self.pod {
+            Some(pod) => {
+                url.host.split('.').next() == Some(&pod.name) || pod.address.as_ref() == Some(&url.host)
+            }
+            None => !is_local(url),
+        };
+        on_peer_host.or_else(|| unshared().find(leads_here)).cloned().or_else(|| self.derived())
+    }
+
+    /// A peer URL is always the member's own, so its host will do for clients too.
+    fn derived(&self) -> Option<Url> {
+        let model = self.advertised.iter().min_by_key(|url| is_local(url))?;
+        let port = self.pod.as_ref().map_or(model.port, |pod| pod.client_port);
+        Some(Url { tls: model.tls, host: self.peer.first()?.host.clone(), port })
+    }
+}
+
+fn is_local(url: &Url) -> bool {
+    url.host == "localhost"
+        || url.host.parse().is_ok_and(|ip: IpAddr| ip.is_loopback() || ip.is_unspecified())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn own(advertised: &str, by_others: &str, in_pod: bool) -> String {
+        let urls = |list: &str| list.split_whitespace().map(|url| url.parse().unwrap()).collect();
+        let pod = Pod { name: "etcd-0".into(), address: Some("10.0.0.7".into()), client_port: 2379 };
+        let addresses = Addresses {
+            advertised: urls(advertised),
+            advertised_by_others: urls(by_others),
+            peer: urls("http://etcd-0.peers:2380"),
+            pod: in_pod.then_some(pod),
+        };
+        addresses.own_client_url().unwrap().to_string()
+    }
+
+    #[test]
+    fn an_advertised_url_of_its_own_is_kept() {
+        let both = "https://etcd:2379 https://etcd-0.peers:12379";
+        assert_eq!(own(both, "https://etcd:2379", true), "https://etcd-0.peers:12379");
+        assert_eq!(own("https://etcd-0.clients:2379", "", true), "https://etcd-0.clients:2379");
+        assert_eq!(own("https://10.0.0.7:2379", "", true), "https://10.0.0.7:2379");
+        assert_eq!(own("https://front.example:2379", "", false), "https://front.example:2379");
+    }
+
+    #[test]
+    fn a_shared_or_local_one_gives_way_to_the_peer_urls_host() {
+        let derived = "https://etcd-0.peers:2379";
+        assert_eq!(own("https://etcd:443", "https://etcd:443", true), derived);
+        assert_eq!(own("https://etcd:2379", "", true), derived, "a sole member's Service");
+        assert_eq!(own("https://balancer:2379", "https://balancer:2379", false), derived);
+        assert_eq!(own("https://0.0.0.0:2379", "", false), derived);
+    }
+}

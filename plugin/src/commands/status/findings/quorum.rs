@@ -1,0 +1,73 @@
+//! Why there is no quorum, or why we cannot tell, and the way back.
+
+use etcd_guard_shared::etcd::Failure;
+use etcd_guard_shared::quorum::{Health, majority};
+
+use super::{Code, Finding, Severity};
+use crate::commands::status::facts::Facts;
+use crate::commands::status::words::is_or_are;
+use crate::output::{count, printable_lines};
+
+pub(super) fn finding(facts: &Facts) -> Option<Finding> {
+    match &facts.blind {
+        Some(cause) if facts.is_only_blind() => Some(blind(facts, cause)),
+        _ if facts.cluster.has_quorum() => None,
+        _ => Some(no_quorum(facts)),
+    }
+}
+
+fn blind(facts: &Facts, cause: &Failure) -> Finding {
+    let finding = Finding::new(
+        Severity::Critical,
+        Code::Blind,
+        format!("Cannot read any member: {}", printable_lines(&cause.to_string())),
+    );
+    match (cause, &facts.target) {
+        // This kind names its own next step.
+        (Failure::NoAccess(_), _) => finding,
+        (Failure::Tls(_), None) => finding.and("Check the certificates in --cacert, --cert and --key."),
+        (_, None) if cause.is_permanent() => {
+            finding.and("Log in with --user NAME:PASSWORD, and check the password.")
+        }
+        (_, Some(_)) if cause.is_permanent() => finding.and(
+            "Put a client certificate or password that etcd accepts into a Secret, and name that in the \
+             annotation etcd-guard.io/client-secret.",
+        ),
+        (_, None) => {
+            finding.and("Check the addresses, whether they need https://, and that etcd runs there.")
+        }
+        (_, Some(_)) => {
+            let pod = facts.hosts.iter().find_map(|host| host.pod.as_ref());
+            finding
+                .and("etcd may well be serving: the way there leads through the API server and a kubelet.")
+                .and("A member that restarted without quorum does not answer either, and its log would show that.")
+                .and("To go around Kubernetes, use --endpoints.")
+                .run(pod.map(|pod| facts.kubectl(&["logs", &pod.name, "-c", &pod.container, "--tail=20"])))
+        }
+    }
+}
+
+fn no_quorum(facts: &Facts) -> Finding {
+    let (voters, down) = (facts.cluster.voter_count(), facts.cluster.count_voters(Health::Down));
+    let finding = |message| Finding::new(Severity::Critical, Code::NoQuorum, message);
+    let cause = match majority(voters).saturating_sub(voters - down) {
+        0 => finding("No member serves a read, although enough of them may be running.".to_owned())
+            .and("An election ends within seconds. If this lasts, check the network, DNS and certificates between peers."),
+        missing => finding(format!("Quorum is lost: {down} of {} {} down.", count(voters, "voter"), is_or_are(down)))
+            .and(format!("Bring {missing} back with the data intact, and etcd recovers by itself. Restarts are safe.")),
+    };
+    let freshest =
+        facts.voters().filter(|it| it.raft_index.is_some()).max_by_key(|it| (it.raft_term, it.raft_index));
+    let last_resort = match freshest {
+        Some(member) => format!(
+            "restore a snapshot (etcdutl snapshot restore), or stop the others and start {}, which has the \
+             newest data of those that answer, once with --force-new-cluster",
+            member.name
+        ),
+        None => "restore a snapshot (etcdutl snapshot restore)".to_owned(),
+    };
+    cause
+        .and("Delete no volume, and do not scale: the member list cannot change without quorum.")
+        .and(format!("If a majority is gone for good, {last_resort}. Recent writes may be lost."))
+        .run([facts.command("status", "--watch")])
+}
