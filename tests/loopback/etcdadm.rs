@@ -88,8 +88,8 @@ fn a_machine_that_matches_two_members_is_an_error() {
         .plugin("remove cluster/workload machine-1 --yes")
         .fails()
         .says("machine-1")
-        .says("host-1")
-        .says("host-2");
+        .says(&hosts.ctl.member(1).hex_id())
+        .says(&hosts.ctl.member(2).hex_id());
 
     assert_eq!((hosts.ctl.members().len(), workload.is_deleting(1)), (3, false));
 }

@@ -50,7 +50,7 @@ fn ctrl_c_frees_the_lock_and_the_same_command_finishes_the_job() {
     let mut first = half_way(&etcd, "");
 
     first.signal(Signal::Interrupt);
-    first.wait().fails().says("kubectl etcd");
+    first.wait().fails().says("Stopped at").says("run the same command again");
     assert_eq!(holder(&etcd), None);
 
     etcd.revive(1);

@@ -98,15 +98,16 @@ fn a_dry_run_a_missing_yes_and_a_goal_already_met_change_nothing() {
 #[test]
 fn a_server_side_apply_does_not_conflict_after_growing() {
     let etcd = EtcdSet::of(1);
-    let apply = |manifest: &serde_json::Value| {
-        etcd.kubectl_command("apply --server-side -f -").stdin(manifest.to_string()).run()
+    let apply = |flags: &str, manifest: &serde_json::Value| {
+        etcd.kubectl_command("apply --server-side -f -").line(flags).stdin(manifest.to_string()).run()
     };
-    apply(&etcd.manifest).succeeds();
+    // Takes the fields over from whoever created the StatefulSet.
+    apply("--force-conflicts", &etcd.manifest).succeeds();
     etcd.plugin("scale sts/etcd --replicas 2 --yes").succeeds();
 
     let mut manifest = etcd.manifest.clone();
     manifest["spec"]["replicas"] = 2.into();
-    apply(&manifest).succeeds();
+    apply("", &manifest).succeeds();
 
     let fields = etcd.get("statefulsets/etcd")["metadata"]["managedFields"].take();
     let ours =
