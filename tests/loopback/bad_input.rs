@@ -19,7 +19,7 @@ fn mistakes_on_the_command_line_are_named() {
         ("status cluster/nope", 1, "nope"),
         ("status sts/web", 1, "web"),
         ("status --context nope", 1, "nope"),
-        ("status deployment/etcd", 2, "deployment"),
+        ("status deployment/etcd", 1, "deployment"),
         ("status -o xml", 2, "xml"),
         ("remove sts/etcd etcd-7 --yes", 1, "etcd-7"),
         ("remove sts/etcd 0xdeadbeef --yes", 1, "deadbeef"),

@@ -157,7 +157,8 @@ fn members_named_unlike_their_nodes_are_matched_by_address() {
 
 #[test]
 fn with_a_bad_secret_the_plugin_names_it_and_the_webhook_goes_blind() {
-    let workload = Workload::kubeadm(3);
+    let hosts = Hosts::named(Sandbox::guarded_with(&[]), 3, Sandbox::node);
+    let workload = Workload::kubeadm_on(hosts, 3, ClusterApi::V1beta2);
     let hosts = &workload.hosts;
     workload.delete_machine(2).succeeds();
     let marker = format!("{}.ran", hosts.file("exec", ""));
@@ -179,6 +180,8 @@ fn with_a_bad_secret_the_plugin_names_it_and_the_webhook_goes_blind() {
 
         hosts.plugin("status cluster/workload").exits(1).says(secret).says(cause).took_under(PROMPTLY);
         hosts.plugin("replace cluster/workload machine-1 --yes").fails().says(secret);
+        // A connection made with the good Secret would still serve.
+        hosts.guard().restart(&hosts.level);
         workload.delete_machine(1).denied_with(LOSES_QUORUM).says(BLIND);
 
         hosts.api().update(&good, &json!({"data": good["data"]}));
