@@ -8,7 +8,7 @@ use etcd_guard_shared::quorum::{Health, majority};
 use super::facts::MemberFacts;
 use super::findings::{Finding, Severity};
 use super::report::{Condition, Report, Summary};
-use super::words::{bytes, is_or_are};
+use super::words::bytes;
 use crate::output::{BAD, DOUBTFUL, GOOD, STRONG, count};
 use crate::table::{Cell, Table};
 
@@ -66,11 +66,7 @@ fn picture(f: &mut Formatter<'_>, report: &Report) -> fmt::Result {
     let (needed, voters) = (majority(voters), count(voters, "voter"));
     match blind {
         true => writeln!(f, " None answers. Shown from Kubernetes and the last member list seen: {voters}."),
-        false => writeln!(
-            f,
-            " {healthy_voters} of {voters} {} healthy; quorum takes {needed}.",
-            is_or_are(healthy_voters)
-        ),
+        false => writeln!(f, " {healthy_voters} of {voters} healthy; quorum takes {needed}."),
     }
 }
 

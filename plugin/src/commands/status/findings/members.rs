@@ -183,11 +183,11 @@ fn terminating_claim(facts: &Facts, host: &HostFacts) -> Option<Finding> {
         printable(claim),
         member.name
     );
-    Some(Finding::new(Severity::Warning, Code::TerminatingClaim, message).or_replace(
-        "Before that",
-        facts,
-        member,
-    ))
+    let finding = Finding::new(Severity::Warning, Code::TerminatingClaim, message);
+    Some(match facts.voters().all(|voter| voter.id == member.id) {
+        true => finding.and("It is the only copy. Take a snapshot now, with etcdctl snapshot save."),
+        false => finding.or_replace("Before that happens", facts, member),
+    })
 }
 
 fn unfinished_command(facts: &Facts) -> Option<Finding> {

@@ -6,7 +6,7 @@ mod quorum;
 mod upkeep;
 
 use etcd_guard_shared::hosts::{DiskKind, HostKind};
-use etcd_guard_shared::quorum::{Goal, Step, plan};
+use etcd_guard_shared::quorum::{Goal, Refusal, Step, plan};
 use serde::Serialize;
 
 use super::facts::{Facts, MemberFacts};
@@ -96,18 +96,22 @@ impl Finding {
         let handle = facts.handle(member);
         let replace = |flag| [facts.command("replace", &format!("{handle}{flag}"))];
         match facts.host_of(member).map(|host| (host.kind, &host.disk)) {
-            Some((HostKind::Pod, DiskKind::Ephemeral(_))) => {
-                self.and(format!("{when}, remove it: no member can join on ephemeral storage."))
-            }
-            Some((HostKind::Pod, _)) => {
-                self.and(format!("{when}, replace it.")).run(replace(" --delete-data"))
-            }
+            // No member can join there, which has a finding of its own.
+            Some((HostKind::Pod, DiskKind::Ephemeral(_))) => self,
+            Some((HostKind::Pod, _)) => match obstacle_to_replacing(facts, member) {
+                Some(refusal) => self.and(format!("It cannot be replaced yet: etcd {refusal}")),
+                None => self.and(format!("{when}, replace it.")).run(replace(" --delete-data")),
+            },
             Some((HostKind::Machine, _)) => self.and(format!("{when}, replace it.")).run(replace("")),
             _ => self
                 .and(format!("{when}, remove it, and then join a new member."))
                 .run([facts.command("remove", &handle)]),
         }
     }
+}
+
+fn obstacle_to_replacing(facts: &Facts, member: &MemberFacts) -> Option<Refusal> {
+    plan(&facts.cluster, &Goal::replace(facts.cluster.seat_of(member.id)?)).err()
 }
 
 /// The `repair` command, with the flag that it will ask for on the way to `goal`.

@@ -40,7 +40,7 @@ fn blind(facts: &Facts, cause: &Failure) -> Finding {
             let pod = facts.hosts.iter().find_map(|host| host.pod.as_ref());
             finding
                 .and("etcd may well be serving: the way there leads through the API server and a kubelet.")
-                .and("A member that restarted without quorum does not answer either, and its log would show that.")
+                .and("But members that restart without quorum do not answer either. Their logs would show that.")
                 .and("To go around Kubernetes, use --endpoints.")
                 .run(pod.map(|pod| facts.kubectl(&["logs", &pod.name, "-c", &pod.container, "--tail=20"])))
         }
@@ -54,7 +54,7 @@ fn no_quorum(facts: &Facts) -> Finding {
         0 => finding("No member serves a read, although enough of them may be running.".to_owned())
             .and("An election ends within seconds. If this lasts, check the network, DNS and certificates between peers."),
         missing => finding(format!("Quorum is lost: {down} of {} {} down.", count(voters, "voter"), is_or_are(down)))
-            .and(format!("Bring {missing} back with the data intact, and etcd recovers by itself. Restarts are safe.")),
+            .and(format!("Bring at least {missing} back, data intact, and etcd recovers by itself. Restarts are safe.")),
     };
     let freshest =
         facts.voters().filter(|it| it.raft_index.is_some()).max_by_key(|it| (it.raft_term, it.raft_index));
