@@ -5,7 +5,9 @@ use std::time::Duration;
 
 use clap::{Args, Parser, Subcommand};
 
-use crate::commands::{allow, endpoints, list, move_leader, remove, repair, replace, scale, status};
+use crate::commands::{
+    allow, complete, create, endpoints, list, move_leader, remove, repair, replace, scale, status,
+};
 use crate::output::Format;
 
 const AFTER_HELP: &str = "\
@@ -44,6 +46,8 @@ pub(crate) enum Command {
     MoveLeader(move_leader::Args),
     Endpoints(endpoints::Args),
     Allow(allow::Args),
+    Create(create::Args),
+    Complete(complete::Args),
 }
 
 #[derive(Args, Clone, Default)]

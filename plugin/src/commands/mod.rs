@@ -1,6 +1,8 @@
 //! One module for each command.
 
 pub(crate) mod allow;
+pub(crate) mod complete;
+pub(crate) mod create;
 pub(crate) mod endpoints;
 pub(crate) mod list;
 pub(crate) mod move_leader;
@@ -29,5 +31,7 @@ pub(crate) async fn run(cli: Cli) -> Result<ExitCode> {
         Command::MoveLeader(args) => move_leader::run(&context, args).await.map(done),
         Command::Endpoints(args) => endpoints::run(&context, args).await.map(done),
         Command::Allow(args) => allow::run(&context, args).await.map(done),
+        Command::Create(args) => create::run(&context, args).await.map(done),
+        Command::Complete(args) => complete::run(args).await.map(done),
     }
 }

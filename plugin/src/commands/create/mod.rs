@@ -1,0 +1,186 @@
+//! `create`: a new etcd with mutual TLS, in a form that `scale` can grow. It only ever adds objects.
+
+mod blueprint;
+mod ground;
+mod manifests;
+mod pki;
+mod wait;
+
+use etcd_guard_shared::hosts::Target;
+use etcd_guard_shared::{DEFAULT_GRACE, api};
+use futures::future::try_join_all;
+use kube::api::{DynamicObject, PostParams};
+use kube::{Api, Client};
+use serde::Serialize;
+
+use self::blueprint::{Blueprint, Shape};
+use self::ground::Ground;
+use self::manifests::{CLIENT_PORT, Part};
+use self::pki::Holder;
+use crate::consent::Consent;
+use crate::context::Context;
+use crate::error::{Error, Result};
+use crate::etcd::Etcd;
+use crate::output::{self, GOOD, STRONG, count};
+use crate::rights::{self, Right};
+use crate::table::{Cell, Table};
+
+const EXAMPLES: &str = "\
+Examples:
+  kubectl etcd create etcd -n db
+  kubectl etcd create etcd -n db --replicas 5 --storage-class fast --storage-size 20Gi --memory 2Gi
+  kubectl etcd create etcd -n db --dry-run -o yaml    # the manifests, private keys included";
+
+/// Make a new etcd, with mutual TLS, claims and a disruption budget
+///
+/// A second run adds what the first left out, and changes nothing that exists. The Secret NAME-client-tls holds
+/// ca.crt, tls.crt and tls.key for clients.
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub(crate) struct Args {
+    #[command(flatten)]
+    shape: Shape,
+    #[command(flatten)]
+    consent: Consent,
+}
+
+/// As `kubectl apply` takes it.
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Manifests<'a> {
+    api_version: &'static str,
+    kind: &'static str,
+    items: Vec<&'a DynamicObject>,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Outcome {
+    target: String,
+    namespace: String,
+    voters: usize,
+    endpoint: String,
+    client_secret: String,
+    /// What this run added.
+    created: Vec<String>,
+}
+
+type Additions = [(Part, DynamicObject)];
+
+pub(crate) async fn run(context: &Context, Args { shape, consent }: Args) -> Result<()> {
+    let kube = context.kube().await?;
+    let (client, blueprint) = (kube.client, Blueprint { shape, namespace: kube.namespace });
+    let ground = Ground::survey(&client, &blueprint).await?;
+    let additions = ground.additions(&blueprint)?;
+    let plan = || plan(&blueprint, &additions);
+    if consent.dry_run {
+        let items = additions.iter().map(|(_, object)| object).collect();
+        return output::show(context.format, &Manifests { api_version: "v1", kind: "List", items }, plan);
+    }
+
+    if !additions.is_empty() {
+        rehearse(&client, &blueprint, &additions).await?;
+        if output::is_structured(context.format) {
+            output::note(plan())
+        } else {
+            output::say(plan())
+        }
+        consent.ask()?;
+    }
+    let etcd = Etcd::at(client.clone(), blueprint.target(), DEFAULT_GRACE);
+    let voters = build(&client, &blueprint, &additions, &etcd, &consent).await?;
+
+    let outcome = Outcome {
+        target: blueprint.target().to_string(),
+        namespace: blueprint.namespace.clone(),
+        voters,
+        endpoint: format!("https://{}:{CLIENT_PORT}", blueprint.host(blueprint.name())),
+        client_secret: Holder::Client.secret(&blueprint),
+        created: additions.iter().map(|(part, _)| part.title(&blueprint)).collect(),
+    };
+    output::show(context.format, &outcome, || outcome.text(&etcd, blueprint.shape.replicas.into()))
+}
+
+fn plan(blueprint: &Blueprint, additions: &Additions) -> String {
+    let (title, shape) = (blueprint.target().title(), &blueprint.shape);
+    if additions.is_empty() {
+        return format!("etcd {title} exists already, so there is nothing to create.");
+    }
+    let mut table = Table::new(["KIND", "NAME", "PURPOSE"]);
+    for (part, _) in additions {
+        table.push(vec![Cell::new(part.resource().kind), Cell::new(part.name(blueprint)), Cell::new(part)]);
+    }
+    let heading = match additions.iter().any(|(part, _)| *part == Part::Members) {
+        true => {
+            let members = count(shape.replicas.into(), "member");
+            format!("Create etcd {title}: {members} of {}, each with {}.", shape.image, shape.storage_size)
+        }
+        false => format!("Add what etcd {title} lacks."),
+    };
+    format!("{STRONG}{heading}{STRONG:#}\n\n{table}")
+}
+
+/// Has RBAC, validation, quotas and admission pass every object before the first is written.
+async fn rehearse(kube: &Client, blueprint: &Blueprint, additions: &Additions) -> Result<()> {
+    let rights = additions.iter().map(|(part, _)| Right::new("create", &part.api(kube, blueprint), None));
+    rights::require(kube, rights).await?;
+    let params = PostParams { dry_run: true, ..PostParams::default() };
+    let trials = additions.iter().map(|(part, object)| async {
+        let api = part.api(kube, blueprint);
+        api::call(&api, "create", api.create(&params, object)).await
+    });
+    try_join_all(trials).await.map(drop).map_err(|error| Error::from(error).and("Nothing was changed."))
+}
+
+/// Returns the number of voters, once all are healthy.
+async fn build(
+    kube: &Client,
+    blueprint: &Blueprint,
+    additions: &Additions,
+    etcd: &Etcd,
+    consent: &Consent,
+) -> Result<usize> {
+    let mut obstacle = "its objects are being created".to_owned();
+    let work = async {
+        for (part, object) in additions {
+            output::note(format_args!("> Create {}", part.title(blueprint)));
+            api::create(&part.api(kube, blueprint), object).await?;
+        }
+        wait::until_healthy(etcd, &mut obstacle).await
+    };
+    let (ending, why): (fn(String) -> Error, _) = tokio::select! {
+        ended = work => return ended.map_err(|error| error.and("To carry on, run the same command again.")),
+        () = tokio::time::sleep(consent.timeout) => (Error::Failed, "--timeout has passed"),
+        Ok(()) = tokio::signal::ctrl_c() => (Error::Interrupted, "stopped waiting"),
+    };
+    Err(ending(format!("{why}, and etcd {} is not healthy yet: {obstacle}", etcd.title()))
+        .and(format!("To see more: {}", etcd.command("status", "")))
+        .and("To carry on, run the same command again."))
+}
+
+impl Outcome {
+    fn text(&self, etcd: &Etcd, replicas: usize) -> String {
+        let (title, voters) = (etcd.title(), count(self.voters, "healthy voter"));
+        let mut lines = vec![match self.created.is_empty() {
+            true => format!("{GOOD}etcd {title} exists already, with {voters}.{GOOD:#} Nothing was changed."),
+            false => format!("{GOOD}etcd {title} is ready, with {voters}.{GOOD:#}"),
+        }];
+        lines.push(format!("Clients connect to {} with Secret {}.", self.endpoint, self.client_secret));
+        if self.voters != replicas {
+            lines.push(format!("To resize it: {}", etcd.command("scale", &format!("--replicas {replicas}"))));
+        }
+        lines.join("\n")
+    }
+}
+
+impl Blueprint {
+    fn target(&self) -> Target {
+        Target::StatefulSet { namespace: self.namespace.clone(), name: self.name().to_owned() }
+    }
+}
+
+impl Part {
+    fn api(self, kube: &Client, blueprint: &Blueprint) -> Api<DynamicObject> {
+        Api::namespaced_with(kube.clone(), &blueprint.namespace, &self.resource())
+    }
+}

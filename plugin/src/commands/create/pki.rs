@@ -1,0 +1,149 @@
+//! A private CA and the certificates under it. Wildcards cover members that join later.
+
+use std::collections::BTreeMap;
+
+use rcgen::{
+    BasicConstraints, CertificateParams, DistinguishedName, DnType, ExtendedKeyUsagePurpose, IsCa, Issuer,
+    KeyPair, KeyUsagePurpose,
+};
+use time::{Duration, OffsetDateTime};
+
+use super::blueprint::Blueprint;
+
+/// Peers let in no other name, so a client's certificate cannot speak raft.
+pub(super) const PEER_NAME: &str = "etcd-peer";
+
+const CA_LIFETIME: Duration = Duration::days(10 * 365);
+const LIFETIME: Duration = Duration::days(5 * 365);
+const CLOCK_SKEW: Duration = Duration::hours(1);
+
+/// A Secret's keys, and the PEM under each.
+pub(super) type Files = BTreeMap<&'static str, String>;
+
+/// Whose certificate a Secret holds.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Holder {
+    Authority,
+    Server,
+    Peer,
+    Client,
+}
+
+pub(super) struct Authority {
+    certificate: String,
+    issuer: Issuer<'static, KeyPair>,
+}
+
+impl Holder {
+    pub(super) fn secret(self, blueprint: &Blueprint) -> String {
+        let suffix = match self {
+            Self::Authority => "ca",
+            Self::Server => "server-tls",
+            Self::Peer => "peer-tls",
+            Self::Client => "client-tls",
+        };
+        format!("{}-{suffix}", blueprint.name())
+    }
+}
+
+impl Authority {
+    pub(super) fn generate(blueprint: &Blueprint) -> Result<Self, rcgen::Error> {
+        let mut params = params(&format!("{} CA", blueprint.name()), Vec::new(), CA_LIFETIME)?;
+        params.is_ca = IsCa::Ca(BasicConstraints::Constrained(0));
+        params.key_usages.push(KeyUsagePurpose::KeyCertSign);
+        let key = KeyPair::generate()?;
+        Ok(Self { certificate: params.self_signed(&key)?.pem(), issuer: Issuer::new(params, key) })
+    }
+
+    pub(super) fn from_pem(certificate: &str, key: &str) -> Result<Self, rcgen::Error> {
+        let issuer = Issuer::from_ca_cert_pem(certificate, KeyPair::from_pem(key)?)?;
+        Ok(Self { certificate: certificate.to_owned(), issuer })
+    }
+
+    pub(super) fn files(&self, holder: Holder, blueprint: &Blueprint) -> Result<Files, rcgen::Error> {
+        let members = || names(blueprint, &format!("*.{}", blueprint.peer_service()));
+        let mut files = Files::from([("ca.crt", self.certificate.clone())]);
+        let (certificate, key) = match holder {
+            Holder::Authority => (self.certificate.clone(), self.issuer.key().serialize_pem()),
+            Holder::Server => {
+                let loopback = ["localhost", "127.0.0.1", "::1"].map(str::to_owned);
+                let service = names(blueprint, blueprint.name()).chain([blueprint.name().to_owned()]);
+                self.issue("etcd-server", members().chain(service).chain(loopback).collect())?
+            }
+            Holder::Peer => {
+                // etcd checks the names in a calling peer's certificate by reverse DNS, which lags behind a new
+                // Pod. So peers call each other with one that has none.
+                let (certificate, key) = self.issue(PEER_NAME, Vec::new())?;
+                files.extend([("dial.crt", certificate), ("dial.key", key)]);
+                self.issue(PEER_NAME, members().collect())?
+            }
+            // If authentication is turned on later, etcd takes this name for the user's.
+            Holder::Client => self.issue("root", Vec::new())?,
+        };
+        files.extend([("tls.crt", certificate), ("tls.key", key)]);
+        Ok(files)
+    }
+
+    /// A certificate and its key. All may act as clients, because etcd's HTTP gateway dials etcd with the server's.
+    fn issue(&self, common_name: &str, hosts: Vec<String>) -> Result<(String, String), rcgen::Error> {
+        let serves = (!hosts.is_empty()).then_some(ExtendedKeyUsagePurpose::ServerAuth);
+        let mut params = params(common_name, hosts, LIFETIME)?;
+        params.extended_key_usages =
+            serves.into_iter().chain([ExtendedKeyUsagePurpose::ClientAuth]).collect();
+        params.use_authority_key_identifier_extension = true;
+        let key = KeyPair::generate()?;
+        Ok((params.signed_by(&key, &self.issuer)?.pem(), key.serialize_pem()))
+    }
+}
+
+/// The ways to write a Service's name from any namespace.
+fn names(blueprint: &Blueprint, service: &str) -> impl Iterator<Item = String> + use<> {
+    let namespace = &blueprint.namespace;
+    [blueprint.host(service), format!("{service}.{namespace}.svc"), format!("{service}.{namespace}")]
+        .into_iter()
+}
+
+fn params(
+    common_name: &str,
+    hosts: Vec<String>,
+    lifetime: Duration,
+) -> Result<CertificateParams, rcgen::Error> {
+    let mut params = CertificateParams::new(hosts)?;
+    params.distinguished_name = DistinguishedName::new();
+    params.distinguished_name.push(DnType::CommonName, common_name);
+    let now = OffsetDateTime::now_utc();
+    (params.not_before, params.not_after) = (now - CLOCK_SKEW, now + lifetime);
+    params.key_usages = vec![KeyUsagePurpose::DigitalSignature];
+    Ok(params)
+}
+
+#[cfg(test)]
+mod tests {
+    use etcd_guard_shared::credentials::CertificateFacts;
+    use rustls::pki_types::CertificateDer;
+    use rustls::pki_types::pem::PemObject;
+
+    use super::*;
+
+    fn facts(holder: Holder, file: &str) -> CertificateFacts {
+        let blueprint = Blueprint::parse("fresh --cluster-domain corp.test").unwrap();
+        let files = Authority::generate(&blueprint).unwrap().files(holder, &blueprint).unwrap();
+        CertificateFacts::parse(&CertificateDer::from_pem_slice(files[file].as_bytes()).unwrap()).unwrap()
+    }
+
+    #[test]
+    fn certificates_cover_later_members_the_service_and_loopback() {
+        let (server, later) = (facts(Holder::Server, "tls.crt"), "fresh-8.fresh-peers.db.svc.corp.test");
+        for host in [later, "fresh", "fresh.db.svc", "fresh.db.svc.corp.test", "localhost", "127.0.0.1"] {
+            assert!(server.covers(host), "{host} is not among {:?}", server.names);
+        }
+        assert!(facts(Holder::Peer, "tls.crt").covers(later));
+    }
+
+    #[test]
+    fn only_peers_bear_the_name_that_peers_admit() {
+        let dial = facts(Holder::Peer, "dial.crt");
+        assert_eq!((dial.subject.as_str(), dial.names.len()), ("CN=etcd-peer", 0));
+        assert_eq!(facts(Holder::Client, "tls.crt").subject, "CN=root");
+    }
+}
