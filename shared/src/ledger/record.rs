@@ -102,8 +102,12 @@ impl Ledger {
 
     /// Gives back what was reserved for a change to the member list that etcd has refused outright.
     pub fn release(&mut self, change: &Change) {
-        self.reservations
-            .retain(|held| !(held.witness == Witness::MemberList && change.members().contains(&held.member)));
+        let (members, kinds) = (change.members(), Disruption::of(change));
+        self.reservations.retain(|held| {
+            !(held.witness == Witness::MemberList
+                && members.contains(&held.member)
+                && kinds.contains(&held.kind))
+        });
     }
 
     pub fn has_reserved_since(&self, earlier: &Self) -> bool {

@@ -62,7 +62,10 @@ impl Goal {
                     return Err(Refusal::ForeignMember(member.name.clone()));
                 }
                 None => true,
-                Some(seat) if wanted(seat) => seat.state != SeatState::Open && member.data == Data::Empty,
+                // A learner on a closed seat is a join that was cut short, and has no data to lose.
+                Some(seat) if wanted(seat) => {
+                    seat.state != SeatState::Open && member.votes() && member.data == Data::Empty
+                }
                 Some(_) => !member.is_dependable(),
             };
             if goes_first {

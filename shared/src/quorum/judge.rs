@@ -26,7 +26,9 @@ fn judge_as_listed(cluster: &Cluster, change: &Change) -> Result<Option<Caution>
     let split = Split::new(cluster, change.members());
     match change {
         Change::Promote(id) => promote(cluster, *id).map(|()| None),
-        Change::Remove(_) if !cluster.has_quorum() && split.voters > 1 => Err(Refusal::NoQuorum),
+        Change::Remove(_) if !cluster.has_quorum() && split.touched.len() < split.voters => {
+            Err(Refusal::NoQuorum)
+        }
         _ if split.touched.is_empty() => Ok(None),
         Change::Stop(_) => split.stop(),
         Change::Erase(_) => split.erase().map(|()| None),
@@ -72,6 +74,7 @@ struct Split<'a> {
     voters: usize,
     dependable_others: usize,
     intact_others: usize,
+    others_are_empty: bool,
 }
 
 impl<'a> Split<'a> {
@@ -82,12 +85,13 @@ impl<'a> Split<'a> {
             voters: touched.len() + others.len(),
             dependable_others: others.iter().filter(|other| other.is_dependable()).count(),
             intact_others: others.iter().filter(|other| other.data == Data::Intact).count(),
+            others_are_empty: others.iter().all(|other| other.data == Data::Empty),
             touched,
         }
     }
 
     fn stop(&self) -> Result<Option<Caution>, Refusal> {
-        if self.voters == 1 && self.all(|voter| matches!(voter.data, Data::Going | Data::Reserved)) {
+        if self.others_are_empty && self.all(|voter| matches!(voter.data, Data::Going | Data::Reserved)) {
             // Only the running Pod keeps that volume from being deleted.
             return Err(Refusal::LastCopy);
         }

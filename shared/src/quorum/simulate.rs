@@ -4,6 +4,7 @@ use super::{
     Awaited, Cluster, Data, Goal, Health, Member, MemberId, NodeState, Refusal, Role, Seat, SeatState, Step,
     Volume, next_step,
 };
+use crate::MOST_MEMBERS;
 
 /// Several times what the longest goal over the largest cluster takes. It only ensures that the loop ends.
 const MOST_STEPS: usize = 1024;
@@ -52,7 +53,8 @@ impl Cluster {
             Step::Wait(Awaited::CatchUp(who) | Awaited::Health(who)) => self.edit_member(who.id, come_up),
             Step::Wait(Awaited::Voters(size)) => {
                 self.members.truncate(*size);
-                while self.members.len() < *size {
+                // A recorded goal comes from the Lease, which tenants can write.
+                while self.members.len() < MOST_MEMBERS.min(*size) {
                     self.list("", Role::Voter, Health::Healthy);
                 }
                 self.members

@@ -99,7 +99,9 @@ impl Planner<'_> {
             }
             Task::Promote(id) => cluster.member(*id).map_or(Ok(None), |member| self.promote(member)),
             Task::Join(name) => cluster.seat(name).map_or(Ok(None), |seat| self.join(seat)),
-            Task::Close(name) => self.close(cluster.seat(name).filter(open)),
+            Task::Close(name) => {
+                self.close(cluster.seat(name).filter(open).filter(|seat| seat.position.is_some()))
+            }
             Task::Wipe(name) => Ok(vacant(name).and_then(wipe)),
             Task::RestoreTemplate => Ok(cluster.template_borrowed.then_some(Step::RestoreTemplate)),
             Task::Retire(name) => cluster.seat(name).map_or(Ok(None), |seat| self.retire(seat)),
