@@ -42,14 +42,15 @@ unit: rust ## Run the tests that need no server
 
 loopback: build ## Run the tests on real etcd and kube-apiserver, without root
 	@tools/fetch etcd kubernetes helm
-	cargo test $(CARGO_FLAGS) --test loopback -- $(FILTER)
+	cargo test $(CARGO_FLAGS) --test loopback --test oracle -- $(FILTER)
 
 lab: build ## Run the tests on a real four-node cluster
 	@if $(LAB) check; then cargo test $(CARGO_FLAGS) --test lab --no-run && $(IN_LAB) $(LAB_TESTS) $(FILTER); \
 	elif [ -n "$$CI" ]; then echo 'In CI the lab tests may not be skipped.' >&2; exit 1; \
 	else echo 'Skipping the lab tests.'; fi
 
-soak: build ## Run long chaos on the lab (ROUNDS=30, and SEED=N to repeat a run)
+soak: build ## Run the deeper model check, then long chaos on the lab (ROUNDS=30, and SEED=N to repeat a run)
+	cargo test $(CARGO_FLAGS) --lib -- --ignored --nocapture quorum::tests::model
 	@$(LAB) check
 	cargo test $(CARGO_FLAGS) --test lab --no-run
 	CHAOS_ROUNDS=$(ROUNDS) CHAOS_SEED=$(or $(SEED),$$(date +%s)) $(IN_LAB) $(LAB_TESTS) --nocapture chaos::$(FILTER)

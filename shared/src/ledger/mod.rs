@@ -7,6 +7,8 @@ mod journal;
 mod record;
 mod reservation;
 mod store;
+#[cfg(test)]
+mod tests;
 
 pub use journal::{BorrowedTemplate, Journal};
 pub use record::{Ledger, SeenMember};

@@ -11,6 +11,8 @@ mod refusal;
 mod seat;
 mod simulate;
 mod step;
+#[cfg(test)]
+pub(crate) mod tests;
 
 pub use change::Change;
 pub use cluster::{Cluster, Consensus, Data, Health, Member, MemberId, Role, majority};
