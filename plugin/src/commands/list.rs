@@ -90,9 +90,14 @@ impl Item {
             })),
             Cell::optional(self.summary.quorum.then_some(self.summary.fault_tolerance)),
             Cell::optional(self.summary.product),
-            Cell::optional(self.error.as_ref().and_then(|error| error.lines().next()).map(printable)),
+            Cell::optional(self.error.as_deref().and_then(first_sentence).map(printable)),
         ]
     }
+}
+
+/// `status` tells the rest.
+fn first_sentence(text: &str) -> Option<&str> {
+    text.lines().next()?.split(". ").next()
 }
 
 fn pick<T>(columns: [T; 7], shown: impl Fn(usize) -> bool) -> Vec<T> {

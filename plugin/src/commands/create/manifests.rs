@@ -184,7 +184,7 @@ fn container(blueprint: &Blueprint) -> Value {
     let shape = &blueprint.shape;
     let probe = |path: &str, period: u32, failures: u32| {
         json!({
-            "httpGet": {"path": path, "port": "metrics"},
+            "httpGet": {"path": path, "port": METRICS_PORT},
             "periodSeconds": period, "timeoutSeconds": 5, "failureThreshold": failures,
         })
     };

@@ -75,7 +75,10 @@ pub(crate) async fn run(context: &Context, Args { shape, consent }: Args) -> Res
     let plan = || plan(&blueprint, &additions);
     if consent.dry_run {
         let items = additions.iter().map(|(_, object)| object).collect();
-        return output::show(context.format, &Manifests { api_version: "v1", kind: "List", items }, plan);
+        let manifests = Manifests { api_version: "v1", kind: "List", items };
+        return output::show(context.format, &manifests, || {
+            format!("{}\nDry run: nothing was changed.", plan())
+        });
     }
 
     if !additions.is_empty() {
@@ -117,7 +120,7 @@ fn plan(blueprint: &Blueprint, additions: &Additions) -> String {
         }
         false => format!("Add what etcd {title} lacks."),
     };
-    format!("{STRONG}{heading}{STRONG:#}\n\n{table}")
+    format!("{STRONG}{heading}{STRONG:#}\n{}", table.to_string().trim_end())
 }
 
 /// Has RBAC, validation, quotas and admission pass every object before the first is written.

@@ -75,7 +75,7 @@ fn table(report: &Report, wide: bool) -> Table {
     let further = ["QUOTA", "TERM", "INDEX", "NODE", "ZONE", "PEER-URLS", "CLIENT-URLS"];
     let mut table = Table::new(usual.into_iter().chain(further.into_iter().filter(|_| wide)));
     for member in &report.members {
-        let mut row = usual_cells(member);
+        let mut row = usual_cells(member, report.summary.blind);
         if wide {
             row.extend(further_cells(member));
         }
@@ -84,11 +84,12 @@ fn table(report: &Report, wide: bool) -> Table {
     table
 }
 
-fn usual_cells(member: &MemberFacts) -> Vec<Cell> {
+fn usual_cells(member: &MemberFacts, blind: bool) -> Vec<Cell> {
     let (_, health, style) = looks(member.health);
     vec![
         Cell::new(&member.name),
-        Cell::styled(member.id, DIM),
+        // A member that is only presumed has a made-up ID.
+        if blind { Cell::new("?") } else { Cell::styled(member.id, DIM) },
         Cell::optional(member.host.as_ref()),
         match member {
             MemberFacts { learner: true, .. } => Cell::styled("learner", DOUBTFUL),
