@@ -23,5 +23,6 @@ use clap::Parser;
 async fn main() -> ExitCode {
     // It fails only if a provider is installed already.
     let _ = rustls::crypto::aws_lc_rs::default_provider().install_default();
-    commands::run(cli::Cli::parse()).await.unwrap_or_else(|error| error.report())
+    let cli = cli::Cli::parse_from(commands::complete::command_line(std::env::args_os()));
+    commands::run(cli).await.unwrap_or_else(|error| error.report())
 }

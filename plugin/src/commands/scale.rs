@@ -73,6 +73,7 @@ pub(super) fn job(
             return Err(etcd.refusal(format!("cannot have {size} members: {field} must be {}.", field.sizes)));
         }
         Scaling::Refused(why) => return Err(cannot_scale(etcd, why)),
+        Scaling::Unknown(error) => return Err(error.clone().into()),
     };
     match size {
         1 => job.notes.push("With one member, every restart is an outage.".to_owned()),

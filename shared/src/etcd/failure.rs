@@ -60,6 +60,15 @@ impl Failure {
         matches!(self, Self::Etcd(message) if phrases.iter().any(|phrase| message.contains(phrase)))
     }
 
+    fn tls(cause: &str) -> Self {
+        let verdict = if cause.contains("fatal alert") {
+            "the member refused our client certificate, or the lack of one: "
+        } else {
+            ""
+        };
+        Self::Tls(printable(&format!("{verdict}{cause}")))
+    }
+
     /// Finds the class in an error that our connector, rustls or the socket raised somewhere below.
     pub(super) fn from_transport(error: &(dyn Error + 'static)) -> Self {
         let classify = |error: &(dyn Error + 'static)| {
@@ -68,14 +77,14 @@ impl Failure {
             }
             let io = error.downcast_ref::<io::Error>()?;
             match io.get_ref().and_then(|inner| inner.downcast_ref::<rustls::Error>()) {
-                Some(tls) => Some(Self::Tls(printable(&tls.to_string()))),
+                Some(tls) => Some(Self::tls(&tls.to_string())),
                 None => (io.kind() == io::ErrorKind::ConnectionRefused).then_some(Self::Refused),
             }
         };
         let mut chain = std::iter::successors(Some(error), |&error| error.source());
         chain.find_map(classify).unwrap_or_else(|| match root_cause(error) {
-            // Under TLS 1.3 a server rejects our certificate after the handshake, and HTTP/2 keeps only the text.
-            alert if alert.contains("received fatal alert") => Self::Tls(alert),
+            // HTTP/2 keeps only the text of an alert.
+            alert if alert.contains("received fatal alert") => Self::tls(&alert),
             other => Self::Transport(other),
         })
     }

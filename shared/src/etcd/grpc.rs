@@ -9,6 +9,7 @@ use http::{HeaderValue, Uri};
 use hyper_util::rt::TokioIo;
 use rustls::ClientConfig;
 use rustls::pki_types::ServerName;
+use tokio::io::AsyncReadExt;
 use tokio::sync::watch;
 use tonic::transport::Endpoint;
 use tower::ServiceBuilder;
@@ -23,6 +24,8 @@ use crate::{MOST_MEMBERS, printable};
 
 /// etcd drops a client that pings more often than every 5 s.
 const KEEP_ALIVE: Duration = Duration::from_secs(10);
+
+const ALERT_DEADLINE: Duration = Duration::from_millis(500);
 
 /// Our identity at one etcd. Its members share the token, because a learner cannot issue one.
 pub(crate) struct Session {
@@ -99,7 +102,10 @@ impl Grpc {
     }
 
     pub(super) async fn status(&self) -> Result<Status, Failure> {
-        let status = self.call(|mut etcd| async move { etcd.status().await }).await?;
+        let status = match self.call(|mut etcd| async move { etcd.status().await }).await {
+            Err(closed @ Failure::Transport(_)) => return Err(self.tls_alert().await.unwrap_or(closed)),
+            other => other?,
+        };
         let header = status.header().ok_or_else(|| Failure::Transport("the answer has no header".into()))?;
         Ok(Status {
             id: MemberId(header.member_id()),
@@ -184,6 +190,15 @@ impl Grpc {
             self.explained(self.client.auth_client().authenticate(login.user, login.password).await).await?;
         self.session.token.send_replace(HeaderValue::from_str(granted.token()).ok());
         Ok(())
+    }
+
+    /// Under TLS 1.3 a server rejects our certificate after the handshake, and HTTP/2 may report only that the
+    /// connection closed. A connection on which we just listen shows the alert.
+    async fn tls_alert(&self) -> Option<Failure> {
+        self.tls_names.as_ref()?;
+        let listen = async { self.open_http().await.ok()?.read_u8().await.err() };
+        let error = tokio::time::timeout(ALERT_DEADLINE, listen).await.ok()??;
+        Some(Failure::from_transport(&error)).filter(|failure| matches!(failure, Failure::Tls(_)))
     }
 
     async fn explained<T>(&self, result: Result<T, etcd_client::Error>) -> Result<T, Failure> {

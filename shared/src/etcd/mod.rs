@@ -87,6 +87,13 @@ impl Client {
             .unwrap_or(Err(Failure::TimedOut))
     }
 
+    /// Whether etcd turns our password down. Most releases answer every probe without asking for it.
+    pub(crate) async fn rejected_login(&self) -> Option<Failure> {
+        let Transport::Grpc(grpc) = &self.0 else { return None };
+        let failure = tokio::time::timeout(CALL_DEADLINE, grpc.log_in()).await.ok()?.err()?;
+        failure.says(&["authentication failed"]).then_some(failure)
+    }
+
     pub(crate) fn as_etcdctl(&self) -> Option<&Etcdctl> {
         match &self.0 {
             Transport::Etcdctl(etcdctl) => Some(etcdctl),

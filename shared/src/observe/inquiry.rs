@@ -1,4 +1,4 @@
-//! Further questions about members that did not answer. They take seconds, so only the plugin asks them.
+//! Further questions, mostly about members that did not answer. They take seconds, so only the plugin asks them.
 
 use std::collections::BTreeMap;
 
@@ -6,7 +6,7 @@ use futures::future::join_all;
 use kube::ResourceExt;
 
 use super::connections::enter;
-use super::probe::{self, Probe};
+use super::probe::{self, Probe, Probes};
 use super::seating::{Evidence, urls};
 use crate::etcd::{Client, Etcdctl, Failure, Session};
 use crate::hosts::{Door, Host, HostKind, Layout, Process, Site, Vantage};
@@ -38,6 +38,13 @@ pub(super) async fn deepen(site: &Site, evidence: &mut [Evidence], vantage: Vant
     }
     ask_leader(evidence).await;
     join_all(evidence.iter_mut().filter(|it| !it.answered()).map(|silent| read_log(site, silent))).await;
+}
+
+/// A password that the user typed is checked even where nothing needs it yet.
+pub(super) async fn rejected_login(site: &Site, probes: &Probes) -> Option<Failure> {
+    let serving =
+        probes.values().find(|probe| probe.read.is_ok()).filter(|_| matches!(site.layout, Layout::Endpoints));
+    serving?.client.as_ref()?.rejected_login().await
 }
 
 /// Runs etcdctl against the member from its peers' Pods. This finds a live member whose Node was deleted.

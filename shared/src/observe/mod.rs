@@ -63,6 +63,9 @@ impl Observer {
         self.connections.review(&site, &probes);
 
         let mut roster = Roster::take(&site, &probes, ledger).await;
+        if let Some(rejection) = inquiry::rejected_login(&site, &probes).await {
+            roster = Roster::remembered(ledger, rejection);
+        }
         if roster.members.len() > crate::MOST_MEMBERS {
             return Err(SurveyError::TooLarge(site.title()));
         }

@@ -76,15 +76,23 @@ impl Probe {
                 };
             }
         };
+        let hopeless = cutoff.child_token();
+        let status = async {
+            let status = until(cutoff, client.status()).await;
+            // With no leader, the read would only wait for one.
+            if status.as_ref().is_ok_and(|status| status.leader.is_none()) {
+                hopeless.cancel();
+            }
+            status
+        };
         // A list taken after a linearizable read is up to date. The other is for when no read comes.
         let fresh = async {
-            let read = until(cutoff, client.read()).await;
+            let read = until(&hopeless, client.read()).await;
             // etcdctl asks for a linearizable list by itself, and each of its calls costs a process.
             let relist = read.is_ok() && client.as_etcdctl().is_none();
             (read, if relist { until(cutoff, client.members()).await.ok() } else { None })
         };
-        let (status, local, (read, fresh)) =
-            tokio::join!(until(cutoff, client.status()), until(cutoff, client.members()), fresh);
+        let (status, local, (read, fresh)) = tokio::join!(status, until(cutoff, client.members()), fresh);
         Self { status, read, members: fresh.map_or(local, Ok), client: Some(client) }
     }
 

@@ -6,7 +6,7 @@ use kube::{Resource, ResourceExt};
 use super::{Owner, Product, Scaling, Sizes};
 use crate::api::ApiError;
 use crate::hosts::etcd_container_of;
-use crate::metadata::annotation;
+use crate::metadata::{annotation, label};
 
 const NAME: &str = "Kubermatic";
 const RESTORING: &str = "kubermatic.k8c.io/active-restore";
@@ -15,11 +15,9 @@ const RESTORING: &str = "kubermatic.k8c.io/active-restore";
 const SIZES: Sizes = Sizes { least: 3, most: 9, odd: false };
 
 pub(super) async fn detect(kube: &kube::Client, set: &StatefulSet) -> Result<Option<Product>, ApiError> {
-    // The Cluster is not namespaced. Going by the namespace, not a label, keeps tenants from naming another's.
-    let namespace = set.namespace().unwrap_or_default();
-    let Some(id) = namespace.strip_prefix("cluster-").filter(|_| set.name_any() == "etcd") else {
-        return Ok(None);
-    };
+    // The Cluster is not namespaced. Checking the namespace keeps a tenant from naming another's.
+    let id = set.spec.as_ref().and_then(|spec| label(spec.template.metadata.as_ref()?, "cluster"));
+    let Some(id) = id.filter(|id| set.namespace() == Some(format!("cluster-{id}"))) else { return Ok(None) };
     let Some(cluster) = Owner::find(kube, None, "kubermatic.k8c.io", "Cluster", id).await? else {
         return Ok(None);
     };

@@ -42,13 +42,15 @@ pub enum Scaling {
     Owner(SizeField),
     /// With what to do instead.
     Refused(String),
+    /// It may have an owner that would undo what we do, and we could not read that.
+    Unknown(ApiError),
 }
 
 impl Product {
     pub fn size_field(&self) -> Option<&SizeField> {
         match &self.scaling {
             Scaling::DirectThenOwner(field) | Scaling::Owner(field) => Some(field),
-            Scaling::Direct | Scaling::Refused(_) => None,
+            _ => None,
         }
     }
 
@@ -100,10 +102,7 @@ pub(crate) async fn of_statefulset(kube: &kube::Client, set: Option<&StatefulSet
             "its Pods have no StatefulSet. Create it again, with the same replicas.".to_owned(),
         ));
     };
-    // An owner that we cannot read may still undo what we do. It is no sign of teardown either.
-    detect(kube, set).await.unwrap_or_else(|error| {
-        Product::plain(Scaling::Refused(format!("its owner cannot be read: {error}")))
-    })
+    detect(kube, set).await.unwrap_or_else(|error| Product::plain(Scaling::Unknown(error)))
 }
 
 async fn detect(kube: &kube::Client, set: &StatefulSet) -> Result<Product, ApiError> {

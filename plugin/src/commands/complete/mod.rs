@@ -32,7 +32,6 @@ pub(crate) struct Args {
 }
 
 /// The command line to parse: under kubectl's name for completers, this program only completes.
-#[cfg_attr(not(test), expect(dead_code))]
 pub(crate) fn command_line(arguments: impl IntoIterator<Item = OsString>) -> Vec<OsString> {
     let mut arguments = Vec::from_iter(arguments);
     if arguments.first().is_some_and(|program| Path::new(program).file_stem() == Some(PROGRAM.as_ref())) {
