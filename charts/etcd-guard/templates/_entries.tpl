@@ -67,7 +67,7 @@ Each resource has its own entries, because a condition that reads a missing fiel
   rule: {apiGroups: [""], apiVersions: [v1], resources: [persistentvolumeclaims], operations: [DELETE]}
   when:
     not-terminating: {{ $notTerminating }}
-    ends-in-ordinal: oldObject.metadata.name.matches('-[0-9]+$')
+    may-hold-etcd: oldObject.metadata.name.matches('-[0-9]+$') || {{ $etcdByNameOrLabel }}
   required: >-
     {{ $etcdByNameOrLabel }} && {{ $noOverride }}
 
