@@ -63,7 +63,9 @@ async fn gather(etcd: &Etcd) -> Result<Report> {
         Some(place) => Background::read(&place.kube, &seen).await,
         None => Background::default(),
     };
-    Ok(Report::of(etcd.title(), Facts::new(&seen, background)))
+    // A list of endpoints would bury the answer, unless it is they that fail.
+    let title = if seen.blind.is_some() { etcd.title() } else { seen.site.title() };
+    Ok(Report::of(title, Facts::new(&seen, background)))
 }
 
 fn text(report: &Report, format: Option<Format>) -> String {
