@@ -28,6 +28,15 @@ pub(crate) struct Consent {
 }
 
 impl Consent {
+    /// As with kubectl, a `--timeout` of 0 means none.
+    pub(crate) async fn timed_out(&self) {
+        if self.timeout.is_zero() {
+            std::future::pending().await
+        } else {
+            tokio::time::sleep(self.timeout).await
+        }
+    }
+
     pub(crate) fn ask(&self) -> Result<()> {
         if self.yes {
             return Ok(());

@@ -8,10 +8,14 @@ mod endpoint_flags;
 mod error;
 mod etcd;
 mod joining;
+#[cfg(test)]
+mod manual;
 mod member;
 mod operation;
 mod output;
+mod progress;
 mod rights;
+mod signal;
 mod table;
 mod target;
 

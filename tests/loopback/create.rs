@@ -7,7 +7,11 @@ use serde_json::json;
 fn a_dry_run_prints_manifests_that_the_api_server_accepts() {
     let sandbox = Sandbox::guarded();
 
-    let manifests = sandbox.plugin("create fresh --replicas 3 --dry-run -o yaml").succeeds().stdout.clone();
+    let manifests = sandbox
+        .plugin("create fresh --replicas 3 --image etcd:3.5 --dry-run -o yaml")
+        .succeeds()
+        .stdout
+        .clone();
 
     assert_eq!(sandbox.get("secrets")["items"], json!([]));
     let applied =
@@ -23,6 +27,6 @@ fn a_dry_run_prints_manifests_that_the_api_server_accepts() {
 #[test]
 fn it_never_overwrites_an_etcd_that_it_did_not_make() {
     let etcd = EtcdSet::of(1);
-    crate::support::assert_refused(&etcd, "create etcd --yes", "etcd");
+    crate::support::assert_refused(&etcd, "create etcd --image etcd:3.5 --yes", "etcd");
     assert_eq!(etcd.get("secrets")["items"], json!([]));
 }

@@ -5,7 +5,6 @@ mod advice;
 mod checks;
 mod describe;
 mod lock;
-mod progress;
 mod runner;
 
 use std::time::{Duration, Instant};

@@ -8,11 +8,12 @@ use etcd_guard_shared::quorum::{Awaited, Goal, Step, next_step};
 
 use super::act::{self, Setback};
 use super::lock::Lock;
-use super::progress::Progress;
 use super::{ChangeFlags, checks, describe, refused};
 use crate::error::{Error, Result};
 use crate::etcd::Etcd;
 use crate::output;
+use crate::progress::Progress;
+use crate::signal::interruption;
 
 /// Outlasts an election, etcd's 5 s of distrust in a new peer, and a load balancer noticing a dead API server.
 const LONGEST_SETBACK: Duration = Duration::from_secs(60);
@@ -46,17 +47,17 @@ impl<'a> Runner<'a> {
 
     /// Returns the observation in which the goal held.
     pub(super) async fn run(mut self) -> Result<Observation> {
-        let (lock, timeout) = (self.lock, self.flags.consent.timeout);
+        let (lock, consent) = (self.lock, &self.flags.consent);
         let timed_out = || {
             Error::Failed(format!(
                 "not done after {}, which is the --timeout.",
-                humantime::format_duration(timeout)
+                humantime::format_duration(consent.timeout)
             ))
         };
         let outcome = tokio::select! {
             outcome = self.pursue() => outcome,
             lost = lock.keep_alive() => Err(lost),
-            () = tokio::time::sleep(timeout), if !timeout.is_zero() => Err(timed_out()),
+            () = consent.timed_out() => Err(timed_out()),
             () = interruption() => Err(Error::Interrupted("stopped by a signal.".to_owned())),
         };
         let stopped_at = self.progress.finish(outcome.is_ok());
@@ -126,25 +127,5 @@ impl<'a> Runner<'a> {
                 Err(setback)
             }
         }
-    }
-}
-
-#[cfg(unix)]
-async fn interruption() {
-    use tokio::signal::unix::{SignalKind, signal};
-    match signal(SignalKind::terminate()) {
-        Ok(mut terminate) => tokio::select! { () = ctrl_c() => {}, _ = terminate.recv() => {} },
-        Err(_) => ctrl_c().await,
-    }
-}
-
-#[cfg(not(unix))]
-async fn interruption() {
-    ctrl_c().await;
-}
-
-async fn ctrl_c() {
-    if tokio::signal::ctrl_c().await.is_err() {
-        std::future::pending().await
     }
 }

@@ -32,6 +32,8 @@ pub struct Host {
     pub disk: Disk,
     /// Its Pod or, where it has none now, the one that its StatefulSet would make.
     pub pod: Option<Arc<EtcdPod>>,
+    /// Stands for this seat in its StatefulSet's present spec, and so changes with every edit of that.
+    pub tenure: Option<String>,
     pub(crate) created: Option<Timestamp>,
     pub(crate) marked: bool,
     pub(crate) identity: Identity,
@@ -122,6 +124,7 @@ impl Host {
             node: None,
             disk: Disk { kind: DiskKind::Fixed, uid: None, state: DiskState::Original },
             pod: None,
+            tenure: None,
             created: None,
             marked: false,
             identity: Identity::default(),
@@ -150,11 +153,13 @@ impl Host {
         self.node.as_ref()?.state
     }
 
-    /// Whether `id` is the UID of this host or its claim, or its container's ID, and that is not on its way out.
+    /// Whether `id` is the UID of this host or its claim, its container's ID or its tenure, and that is staying.
     pub(crate) fn still_has(&self, id: &str) -> bool {
         let is_running =
             !self.leaving && (self.uid.as_deref() == Some(id) || self.container_id() == Some(id));
-        is_running || (!self.disk.is_terminating() && self.disk.uid.as_deref() == Some(id))
+        is_running
+            || self.tenure.as_deref() == Some(id)
+            || (!self.disk.is_terminating() && self.disk.uid.as_deref() == Some(id))
     }
 
     pub(crate) fn is_younger_than(&self, age: Duration, now: Timestamp) -> bool {

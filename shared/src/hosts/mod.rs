@@ -25,7 +25,7 @@ pub use host::{Disk, DiskKind, Host, HostKind, HostNode, Process};
 pub(crate) use host::{DiskState, Identity};
 pub use machines::{CLUSTER_GROUP, DELETE_NEXT, machine_is_moving};
 pub use pod::{EtcdPod, split_ordinal};
-pub use standing::{ALLOW_UNTIL, Allowance, Standing};
+pub use standing::{ALLOW_UNTIL, Allowance, CLIENT_SECRET, Standing};
 pub use statefulset::{SetLayout, deletes_claims_when_scaled, etcd_container_of, ordinals};
 pub use target::Target;
 

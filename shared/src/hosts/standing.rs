@@ -10,7 +10,7 @@ use crate::metadata::{annotation, is_deleting, label};
 use crate::printable;
 
 pub const ALLOW_UNTIL: &str = "etcd-guard.io/allow-until";
-pub(super) const CLIENT_SECRET: &str = "etcd-guard.io/client-secret";
+pub const CLIENT_SECRET: &str = "etcd-guard.io/client-secret";
 pub(super) const GUARD: &str = "etcd-guard.io/guard";
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]

@@ -29,7 +29,7 @@ pub enum Disruption {
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub enum Witness {
-    /// The UID of a Pod, claim, Machine or Node, or the ID of a container.
+    /// The UID of a Pod, claim, Machine or Node, the ID of a container, or a seat's tenure.
     Object(String),
     /// The member's present entry in the list.
     MemberList,

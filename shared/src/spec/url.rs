@@ -22,8 +22,9 @@ pub struct InvalidUrl {
 }
 
 impl Url {
+    /// The addresses that a port-forward dials, which the rest of 127.0.0.0/8 is not.
     pub(super) fn is_loopback(&self) -> bool {
-        self.host == "localhost" || self.host.parse().is_ok_and(|ip: IpAddr| ip.is_loopback())
+        matches!(self.host.as_str(), "localhost" | "127.0.0.1" | "::1")
     }
 
     pub(super) fn is_wildcard(&self) -> bool {

@@ -91,7 +91,7 @@ impl Motion for Request {
         match members.collect::<Vec<_>>().as_slice() {
             [] => Effect::None,
             [member] => Effect::Changes(Proposal {
-                witness: |host| host.disk.uid.as_deref(),
+                witnesses: &[|host| host.disk.uid.as_deref()],
                 ..Proposal::of(Change::Erase(*member))
             }),
             several => {

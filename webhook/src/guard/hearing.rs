@@ -41,10 +41,13 @@ pub(super) enum Effect {
     Changes(Proposal),
 }
 
+/// Something that a member's host keeps until a change has happened.
+pub(super) type HostWitness = fn(&Host) -> Option<&str>;
+
 pub(super) struct Proposal {
     pub change: Change,
-    /// What a member's host keeps until the change has happened.
-    pub witness: fn(&Host) -> Option<&str>,
+    /// The change stays reserved until all of these are gone.
+    pub witnesses: &'static [HostWitness],
     pub warnings: Vec<String>,
     /// The size that the caller was after, for the way forward.
     pub size: Option<usize>,
@@ -54,8 +57,8 @@ pub(super) struct Proposal {
 
 impl Proposal {
     pub(super) fn of(change: Change) -> Self {
-        let witness: fn(&Host) -> Option<&str> = |host| host.uid.as_deref();
-        Self { change, witness, warnings: Vec::new(), size: None, starts_roll: false, evicts: false }
+        let witnesses: &[HostWitness] = &[|host| host.uid.as_deref()];
+        Self { change, witnesses, warnings: Vec::new(), size: None, starts_roll: false, evicts: false }
     }
 }
 
@@ -213,10 +216,12 @@ impl Hearing<'_> {
         decision.warnings = wording::warnings(self.target, seen, &proposal, caution);
 
         let mut ledger = std::mem::take(&mut seen.ledger);
-        ledger.reserve(&proposal.change, Timestamp::now(), |member| {
-            let object = seen.host_of(member).and_then(proposal.witness);
-            object.map_or(Witness::MemberList, |id| Witness::Object(id.to_owned()))
-        });
+        for witness in proposal.witnesses {
+            ledger.reserve(&proposal.change, Timestamp::now(), |member| {
+                let object = seen.host_of(member).and_then(witness);
+                object.map_or(Witness::MemberList, |id| Witness::Object(id.to_owned()))
+            });
+        }
         seen.ledger = ledger;
         Ok(())
     }

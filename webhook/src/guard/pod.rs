@@ -89,7 +89,7 @@ impl Motion for Request {
             },
             Harm::CutsOff => Proposal::of(Change::Stop(member)),
             Harm::RestartsContainer => Proposal {
-                witness: |host| host.container_id().or(host.uid.as_deref()),
+                witnesses: &[|host| host.container_id().or(host.uid.as_deref())],
                 ..Proposal::of(Change::Stop(member))
             },
         })

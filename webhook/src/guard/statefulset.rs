@@ -15,7 +15,7 @@ use kube::core::admission::Operation;
 use kube::{Resource, ResourceExt};
 use serde::Deserialize;
 
-use super::hearing::{Effect, Motion, Proposal};
+use super::hearing::{Effect, HostWitness, Motion, Proposal};
 use super::{Review, Reviewed, pod, unrelated};
 use crate::decision::{Decision, Outcome};
 
@@ -129,7 +129,12 @@ impl Motion for Request {
         let proposal = Proposal::of(Change::Drop { members, erases });
         let size =
             Some(seen.site.hosts.iter().filter(|host| stays(host) && host.state == SeatState::Open).count());
-        Effect::Changes(Proposal { warnings, size, starts_roll, ..proposal })
+        // The Pod alone will not do: it may be replaced while this edit is still on its way to storage.
+        let witnesses: &[HostWitness] = &[
+            |host| host.uid.as_deref().or(host.tenure.as_deref()),
+            |host| host.tenure.as_deref().or(host.uid.as_deref()),
+        ];
+        Effect::Changes(Proposal { witnesses, warnings, size, starts_roll, ..proposal })
     }
 
     fn scope(&self) -> Scope {

@@ -2,9 +2,6 @@
 
 use std::collections::BTreeMap;
 
-/// The etcd project's own image. Any from 3.5.11 on will do: the probes need `/readyz`.
-const DEFAULT_IMAGE: &str = "gcr.io/etcd-development/etcd:v3.6.16";
-
 /// A Pod's revision label adds 11 characters to the name, and must fit in 63.
 const LONGEST_NAME: usize = 52;
 
@@ -20,9 +17,9 @@ pub(super) struct Shape {
     /// Number of members
     #[arg(long, value_name = "N", default_value_t = 3, value_parser = clap::value_parser!(u8).range(1..=9))]
     pub replicas: u8,
-    /// An image with etcd 3.5.11 or later at /usr/local/bin/etcd
-    #[arg(long, default_value = DEFAULT_IMAGE, value_parser = image)]
-    pub image: String,
+    /// An image with etcd 3.5.11 or later at /usr/local/bin/etcd [default: the one that the control plane runs]
+    #[arg(long, value_parser = image)]
+    pub image: Option<String>,
     /// Size of each member's claim
     #[arg(long, value_name = "QUANTITY", default_value = "8Gi", value_parser = quantity)]
     pub storage_size: String,
@@ -49,6 +46,7 @@ pub(super) struct Shape {
 pub(super) struct Blueprint {
     pub shape: Shape,
     pub namespace: String,
+    pub image: String,
 }
 
 impl Blueprint {
@@ -133,7 +131,7 @@ impl Blueprint {
         use clap::{Args, FromArgMatches};
         let command = Shape::augment_args(clap::Command::new("create")).no_binary_name(true);
         let shape = Shape::from_arg_matches(&command.try_get_matches_from(line.split(' '))?)?;
-        Ok(Self { shape, namespace: "db".to_owned() })
+        Ok(Self { shape, namespace: "db".to_owned(), image: "etcd:3.5".to_owned() })
     }
 }
 

@@ -1,5 +1,6 @@
 //! The objects that make up one etcd. No I/O.
 
+use etcd_guard_shared::hosts::CLIENT_SECRET;
 use std::fmt;
 
 use k8s_openapi::ByteString;
@@ -110,7 +111,7 @@ impl Part {
         object.metadata.labels =
             Some(labels.map(|(key, value)| (key.to_owned(), value.to_owned())).collect());
         if self == Self::Members {
-            let hint = ("etcd-guard.io/client-secret".to_owned(), Holder::Client.secret(blueprint));
+            let hint = (CLIENT_SECRET.to_owned(), Holder::Client.secret(blueprint));
             object.metadata.annotations = Some([hint].into());
         }
         Ok(object)
@@ -194,7 +195,7 @@ fn container(blueprint: &Blueprint) -> Value {
     });
     json!({
         "name": "etcd",
-        "image": shape.image,
+        "image": blueprint.image,
         "command": ["/usr/local/bin/etcd"],
         "args": flags(blueprint),
         "env": [{"name": "POD_NAME", "valueFrom": {"fieldRef": {"fieldPath": "metadata.name"}}}],

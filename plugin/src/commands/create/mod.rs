@@ -2,6 +2,7 @@
 
 mod blueprint;
 mod ground;
+mod image;
 mod manifests;
 mod pki;
 mod wait;
@@ -22,7 +23,9 @@ use crate::context::Context;
 use crate::error::{Error, Result};
 use crate::etcd::Etcd;
 use crate::output::{self, GOOD, STRONG, count};
+use crate::progress::Progress;
 use crate::rights::{self, Right};
+use crate::signal::interruption;
 use crate::table::{Cell, Table};
 
 const EXAMPLES: &str = "\
@@ -69,7 +72,11 @@ type Additions = [(Part, DynamicObject)];
 
 pub(crate) async fn run(context: &Context, Args { shape, consent }: Args) -> Result<()> {
     let kube = context.kube().await?;
-    let (client, blueprint) = (kube.client, Blueprint { shape, namespace: kube.namespace });
+    let image = match &shape.image {
+        Some(image) => image.clone(),
+        None => image::of_control_plane(&kube).await?,
+    };
+    let (client, blueprint) = (kube.client, Blueprint { shape, namespace: kube.namespace, image });
     let ground = Ground::survey(&client, &blueprint).await?;
     let additions = ground.additions(&blueprint)?;
     let plan = || plan(&blueprint, &additions);
@@ -116,7 +123,10 @@ fn plan(blueprint: &Blueprint, additions: &Additions) -> String {
     let heading = match additions.iter().any(|(part, _)| *part == Part::Members) {
         true => {
             let members = count(shape.replicas.into(), "member");
-            format!("Create etcd {title}: {members} of {}, each with {}.", shape.image, shape.storage_size)
+            format!(
+                "Create etcd {title}: {members} of {}, each with {}.",
+                blueprint.image, shape.storage_size
+            )
         }
         false => format!("Add what etcd {title} lacks."),
     };
@@ -144,17 +154,20 @@ async fn build(
     consent: &Consent,
 ) -> Result<usize> {
     let mut obstacle = "its objects are being created".to_owned();
+    let mut progress = Progress::new();
     let work = async {
         for (part, object) in additions {
-            output::note(format_args!("> Create {}", part.title(blueprint)));
+            progress.step(format!("Create {}", part.title(blueprint)));
             api::create(&part.api(kube, blueprint), object).await?;
         }
-        wait::until_healthy(etcd, &mut obstacle).await
+        let voters = wait::until_healthy(etcd, &mut progress, &mut obstacle).await;
+        progress.finish(voters.is_ok());
+        voters
     };
     let (ending, why): (fn(String) -> Error, _) = tokio::select! {
-        ended = work => return ended.map_err(|error| error.and("To carry on, run the same command again.")),
-        () = tokio::time::sleep(consent.timeout) => (Error::Failed, "--timeout has passed"),
-        Ok(()) = tokio::signal::ctrl_c() => (Error::Interrupted, "stopped waiting"),
+        ended = work => return ended.map_err(|error: Error| error.and("To carry on, run the same command again.")),
+        () = consent.timed_out() => (Error::Failed, "--timeout has passed"),
+        () = interruption() => (Error::Interrupted, "stopped waiting"),
     };
     Err(ending(format!("{why}, and etcd {} is not healthy yet: {obstacle}", etcd.title()))
         .and(format!("To see more: {}", etcd.command("status", "")))

@@ -1,6 +1,6 @@
 //! Waiting for new members, and saying what holds them up.
 
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use etcd_guard_shared::etcd::Failure;
 use etcd_guard_shared::hosts::{Host, Process};
@@ -10,20 +10,21 @@ use etcd_guard_shared::quorum::{Health, SeatState};
 
 use crate::error::Result;
 use crate::etcd::Etcd;
-use crate::output;
+use crate::progress::Progress;
 
 const PAUSE: Duration = Duration::from_millis(500);
-
-/// A wait that is longer than this says why, and again at this interval.
-const QUIET_TIME: Duration = Duration::from_secs(10);
 
 /// How many looks in a row may fail. The API server can be away for a moment.
 const MOST_FAILURES: usize = 5;
 
 /// Returns the number of voters. The caller bounds the time, and finds the latest reason to wait in `obstacle`.
-pub(super) async fn until_healthy(etcd: &Etcd, obstacle: &mut String) -> Result<usize> {
-    output::note("> Wait until every member is healthy");
-    let (mut last_line, mut failures) = (Instant::now(), 0);
+pub(super) async fn until_healthy(
+    etcd: &Etcd,
+    progress: &mut Progress,
+    obstacle: &mut String,
+) -> Result<usize> {
+    progress.step("Wait until every member is healthy".to_owned());
+    let mut failures = 0;
     loop {
         let look = etcd.glance().await.and_then(|seen| match &seen.blind {
             Some(why @ Failure::NoAccess(_)) if seen.site.hosts.iter().any(|host| host.ready) => {
@@ -39,10 +40,7 @@ pub(super) async fn until_healthy(etcd: &Etcd, obstacle: &mut String) -> Result<
             Err(error) if failures == MOST_FAILURES => return Err(error),
             Err(_) => failures += 1,
         }
-        if last_line.elapsed() > QUIET_TIME {
-            output::note(format_args!("  still waiting: {obstacle}"));
-            last_line = Instant::now();
-        }
+        progress.detail(obstacle);
         tokio::time::sleep(PAUSE).await;
     }
 }

@@ -92,6 +92,10 @@ impl SetLayout {
             },
             door: etcd.door(&self.api(), self.surveyor.vantage.via()).filter(|_| exists),
             pod: Some(Arc::new(etcd)),
+            tenure: self
+                .set
+                .as_ref()
+                .and_then(|set| Some(format!("{}/{}/{ordinal}", set.uid()?, set.meta().generation?))),
             ..Host::new(HostKind::Pod, name)
         };
         Ok(Some((host, volume_created)))

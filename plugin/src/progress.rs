@@ -4,24 +4,24 @@ use std::io::IsTerminal;
 use std::time::{Duration, Instant};
 
 use etcd_guard_shared::printable;
-use indicatif::{ProgressBar, ProgressStyle};
+use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
 use crate::output::{self, GOOD};
 
 /// Without a terminal, a step that takes longer than this says why, and again at this interval.
 const QUIET_TIME: Duration = Duration::from_secs(10);
 
-pub(super) struct Progress {
+pub(crate) struct Progress {
     spinner: Option<ProgressBar>,
     current: Option<(String, Instant)>,
     last_line: Instant,
 }
 
 impl Progress {
-    pub(super) fn new() -> Self {
+    pub(crate) fn new() -> Self {
         let spinner = std::io::stderr()
             .is_terminal()
-            .then(ProgressBar::new_spinner)
+            .then(|| ProgressBar::new_spinner().with_finish(ProgressFinish::AndClear))
             .filter(|spinner| !spinner.is_hidden());
         if let Some(spinner) = &spinner {
             spinner.set_style(
@@ -34,7 +34,7 @@ impl Progress {
     }
 
     /// Starts a step, and so ends the one before, unless this is the same one again.
-    pub(super) fn step(&mut self, text: String) {
+    pub(crate) fn step(&mut self, text: String) {
         if self.current.as_ref().is_some_and(|(current, _)| *current == text) {
             return;
         }
@@ -46,7 +46,7 @@ impl Progress {
         (self.current, self.last_line) = (Some((text, Instant::now())), Instant::now());
     }
 
-    pub(super) fn detail(&mut self, detail: &str) {
+    pub(crate) fn detail(&mut self, detail: &str) {
         let (step, detail) = (self.current.as_ref().map_or("Looking", |(text, _)| text), printable(detail));
         match &self.spinner {
             _ if detail.is_empty() => {}
@@ -60,7 +60,7 @@ impl Progress {
     }
 
     /// Returns the step that was cut short, if one was.
-    pub(super) fn finish(&mut self, succeeded: bool) -> Option<String> {
+    pub(crate) fn finish(&mut self, succeeded: bool) -> Option<String> {
         if succeeded {
             self.tick_off();
         }
