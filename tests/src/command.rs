@@ -18,9 +18,17 @@ pub fn repository() -> &'static Path {
     Path::new(env!("CARGO_MANIFEST_DIR")).parent().expect("the tests crate is inside the workspace")
 }
 
-/// The path of a program of this workspace, from the same build as the running test.
+/// Names a directory with the programs under test, in place of the running test's own build.
+pub const BIN_VARIABLE: &str = "ETCD_GUARD_BIN";
+
+/// The path of a program of this workspace, from [`BIN_VARIABLE`] or the same build as the running test.
 #[track_caller]
 pub fn built(name: &str) -> PathBuf {
+    if let Some(dir) = std::env::var_os(BIN_VARIABLE).filter(|dir| !dir.is_empty()) {
+        let path = Path::new(&dir).join(name);
+        assert!(path.is_file(), "{} is missing: correct {BIN_VARIABLE}, or unset it", path.display());
+        return path;
+    }
     let this = std::env::current_exe().expect("the running program has a path");
     let found = this.ancestors().skip(1).take(2).map(|dir| dir.join(name)).find(|path| path.is_file());
     found

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use etcd_client::Client;
-use etcd_guard_tests::command::Running;
+use etcd_guard_tests::command::{Command, Running};
 use etcd_guard_tests::wait::eventually;
 use futures::future::{join_all, select_ok};
 use k8s_openapi::api::apps::v1::{StatefulSet, StatefulSetSpec};
@@ -168,12 +168,17 @@ impl<'a> Etcd<'a> {
 
     /// Stops a member's process without ending it: connections are accepted, and never answered.
     pub fn freeze(&self, name: &str) {
+        self.signal(name, "SIGSTOP").run().succeeds();
+        let endpoint = endpoint(&self.pod(name)).expect("the Pod has an address");
+        assert!(RUNTIME.block_on(member_list(vec![endpoint])).is_err(), "{name} still answers");
+    }
+
+    /// The command that sends a signal to a member's process.
+    pub fn signal(&self, name: &str, signal: &str) -> Command {
         let node = self.pod(name).spec.and_then(|spec| spec.node_name).expect("the Pod has a node");
         let container = self.incarnations(&[name]).remove(0).1.expect("the container runs");
         let id = container.trim_start_matches("containerd://");
-        script(&format!("exec {node} ctr -n k8s.io tasks kill --signal SIGSTOP {id}")).run().succeeds();
-        let endpoint = endpoint(&self.pod(name)).expect("the Pod has an address");
-        assert!(RUNTIME.block_on(member_list(vec![endpoint])).is_err(), "{name} still answers");
+        script(&format!("exec {node} ctr -n k8s.io tasks kill --signal {signal} {id}"))
     }
 
     /// Kills a plugin with SIGKILL, and frees its lock, to spare the next one the wait for its heartbeat to lapse.

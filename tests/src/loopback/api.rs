@@ -50,6 +50,14 @@ impl Api {
         Self(config.try_into().expect("a client"))
     }
 
+    /// The cluster that `KUBECONFIG` names.
+    pub fn from_kubeconfig() -> Self {
+        let _context = RUNTIME.enter();
+        let mut config = RUNTIME.block_on(kube::Config::infer()).expect("a kubeconfig");
+        config.default_retry = false;
+        Self(config.try_into().expect("a client"))
+    }
+
     pub fn send(&self, method: &str, path: &str, body: impl Into<Vec<u8>>) -> Reply {
         let format = if method == "PATCH" { "application/merge-patch+json" } else { "application/json" };
         let request = Request::builder().method(method).uri(path).header("content-type", format);

@@ -145,6 +145,10 @@ impl Replica {
         *self.process.lock().unwrap() = Some(process);
     }
 
+    pub fn process_id(&self) -> u32 {
+        self.process.lock().unwrap().as_ref().expect("the replica runs").id()
+    }
+
     /// Replaces the files in its `--tls-dir`.
     pub fn serve_with(&self, level: &Level, identity: &Identity) {
         level.scratch.write(format!("{}/tls.crt", self.host), &identity.cert);

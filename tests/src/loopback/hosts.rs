@@ -38,11 +38,24 @@ impl Hosts {
     pub fn named(sandbox: Sandbox, count: u8, name_of: fn(&Sandbox, u8) -> String) -> Self {
         let authority = Authority::new("etcd");
         let ctl = Etcdctl::with_tls(&sandbox, &authority);
-        let mut hosts = Self { ctl, authority, processes: BTreeMap::new(), name_of, sandbox };
-        let peers: Vec<_> = (0..count).map(|n| format!("{}={}", hosts.name(n), hosts.peer_url(n))).collect();
-        (0..count).for_each(|ordinal| hosts.run(ordinal, &peers.join(","), "new"));
-        hosts.ctl.wait_until_healthy(0..count);
-        hosts
+        Self { ctl, authority, processes: BTreeMap::new(), name_of, sandbox }.found(count)
+    }
+
+    /// As [`Self::start`], with a client port that speaks plain HTTP.
+    #[track_caller]
+    pub fn without_client_tls(sandbox: Sandbox, count: u8) -> Self {
+        let ctl = Etcdctl { subnet: sandbox.subnet, scheme: "http", credentials: Vec::new() };
+        let name_of = |_: &Sandbox, ordinal| format!("host-{ordinal}");
+        Self { ctl, authority: Authority::new("etcd"), processes: BTreeMap::new(), name_of, sandbox }
+            .found(count)
+    }
+
+    #[track_caller]
+    fn found(mut self, count: u8) -> Self {
+        let peers: Vec<_> = (0..count).map(|n| format!("{}={}", self.name(n), self.peer_url(n))).collect();
+        (0..count).for_each(|ordinal| self.run(ordinal, &peers.join(","), "new"));
+        self.ctl.wait_until_healthy(0..count);
+        self
     }
 
     pub fn name(&self, ordinal: u8) -> String {

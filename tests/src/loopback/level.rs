@@ -38,18 +38,31 @@ impl Level {
         Self::start(None)
     }
 
+    /// A level with no controllers and no kubelet, where objects stay as they were written.
+    pub fn inert() -> Arc<Self> {
+        require(&TOOLS);
+        let level = Self::without_controllers(None);
+        level.kubelet.stop();
+        Arc::new(level)
+    }
+
     fn start(crds: Option<ClusterApi>) -> Arc<Self> {
+        let mut level = Self::without_controllers(crds);
+        level.control_plane.start_controllers(&level.scratch);
+        Arc::new(level)
+    }
+
+    fn without_controllers(crds: Option<ClusterApi>) -> Self {
         let network = Network::claim();
         let scratch = Arc::new(Scratch::new());
-        let mut control_plane = ControlPlane::start(&scratch, network.control_plane());
+        let control_plane = ControlPlane::start(&scratch, network.control_plane());
         if let Some(newest) = crds {
             crds::install(&control_plane.admin, newest);
         }
-        control_plane.start_controllers(&scratch);
         let kubelet = Kubelet::start(&control_plane, &scratch, &network);
         let kubeconfig = control_plane.kubeconfig(&control_plane.admin_token).to_string();
         let kubeconfig = scratch.write("admin.kubeconfig", kubeconfig);
-        Arc::new(Self { guard: OnceLock::new(), kubelet, control_plane, scratch, network, kubeconfig })
+        Self { guard: OnceLock::new(), kubelet, control_plane, scratch, network, kubeconfig }
     }
 
     pub fn install_crds(&self, newest: ClusterApi) {

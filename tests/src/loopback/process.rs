@@ -83,6 +83,10 @@ pub(super) struct Process {
 }
 
 impl Process {
+    pub(super) fn id(&self) -> u32 {
+        self.child.id()
+    }
+
     pub(super) fn signal(&mut self, signal: Signal) {
         if self.exit_code().is_none() {
             signal.send(self.child.id());

@@ -109,11 +109,16 @@ impl Kubelet {
     pub(super) fn add_node(&self, namespace: &str, ordinal: u8) {
         self.shared.add_node(namespace, ordinal);
     }
+
+    /// Takes no notice of any new Pod.
+    pub(super) fn stop(&self) {
+        self.tasks.iter().for_each(JoinHandle::abort);
+    }
 }
 
 impl Drop for Kubelet {
     fn drop(&mut self) {
-        self.tasks.iter().for_each(JoinHandle::abort);
+        self.stop();
     }
 }
 
