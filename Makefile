@@ -55,6 +55,12 @@ soak: build ## Run the deeper model check, then long chaos on the lab (ROUNDS=30
 	cargo test $(CARGO_FLAGS) --test lab --no-run
 	CHAOS_ROUNDS=$(ROUNDS) CHAOS_SEED=$(or $(SEED),$$(date +%s)) $(IN_LAB) $(LAB_TESTS) --nocapture chaos::$(FILTER)
 
+.PHONY: bench
+bench: rust ## Measure release builds of both programs beside their baselines (docs/benchmarks.md)
+	@tools/fetch etcd kubernetes helm
+	$(if $(ETCD_GUARD_BIN),,cargo build --release --locked -p kubectl-etcd -p etcd-guard)
+	ETCD_GUARD_BIN=$(abspath $(or $(ETCD_GUARD_BIN),$(TARGET_DIR)/release)) cargo test $(CARGO_FLAGS) --bench bench -- $(FILTER)
+
 # --examples brings in the features of the dev-dependencies, so that the tests can use this same build.
 build: rust ## Build both programs, unoptimised
 	cargo build $(CARGO_FLAGS) --bins --examples

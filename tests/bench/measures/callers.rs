@@ -1,0 +1,67 @@
+//! Deletes from many callers at once.
+
+use std::thread;
+use std::time::{Duration, Instant};
+
+use crate::harness::etcd::Etcd;
+use crate::support::pods::Pods;
+use crate::support::sampling::{Side, interleave, percentile};
+use crate::support::table::{self, Figure};
+use crate::support::webhook::Reviews;
+
+const CALLERS: usize = 50;
+const BURSTS: usize = 2;
+const BURST: Duration = Duration::from_secs(4);
+/// Each caller's first request also opens connections: its own, and the webhook's to the API server.
+const WARM_UP: Duration = Duration::from_secs(1);
+
+struct Burst {
+    admitted: Vec<Duration>,
+    refused: usize,
+    took: Duration,
+}
+
+pub fn measure(etcd: &Etcd) {
+    let pods = Pods::prepare(etcd.lab);
+    burst(&pods, Side::Ours, WARM_UP);
+
+    let before = Reviews::on_the_lab(&pods.api);
+    let sides = interleave(BURSTS, |side, _| burst(&pods, side, BURST));
+    let reviews = Reviews::on_the_lab(&pods.api) - before;
+
+    let sides = sides.map(|bursts| Burst {
+        refused: bursts.iter().map(|burst| burst.refused).sum(),
+        took: bursts.iter().map(|burst| burst.took).sum(),
+        admitted: bursts.into_iter().flat_map(|burst| burst.admitted).collect(),
+    });
+    let [baseline, ours] = &sides;
+    assert!(reviews.admitted as usize >= ours.admitted.len(), "some deletes passed unjudged: {reviews:?}");
+    // Under overload these are results, and no reason to discard the rest.
+    let samples = format!(
+        "{} and {}; refused: {} and {}; blind: {}",
+        baseline.admitted.len(),
+        ours.admitted.len(),
+        baseline.refused,
+        ours.refused,
+        reviews.blind,
+    );
+    let rates =
+        sides.each_ref().map(|it| Figure::PerSecond(it.admitted.len() as f64 / it.took.as_secs_f64()));
+    let times = sides.map(|side| side.admitted);
+    let measure = format!("Dry-run delete with {CALLERS} concurrent callers");
+    table::compared(&format!("{measure}, p50"), percentile(&times, 50), None, &samples);
+    table::compared(&format!("{measure}, p99"), percentile(&times, 99), None, &samples);
+    table::compared(&format!("{measure}, throughput"), rates, None, &samples);
+}
+
+/// Each caller sends its next request as soon as it has an answer.
+fn burst(pods: &Pods, side: Side, length: Duration) -> Burst {
+    let started = Instant::now();
+    let call = || (started.elapsed() < length).then(|| pods.time_delete(side).ok());
+    let answers: Vec<_> = thread::scope(|scope| {
+        let callers = [(); CALLERS].map(|()| scope.spawn(|| std::iter::from_fn(call).collect::<Vec<_>>()));
+        callers.into_iter().flat_map(|caller| caller.join().expect("every caller finishes")).collect()
+    });
+    let admitted: Vec<_> = answers.iter().flatten().copied().collect();
+    Burst { refused: answers.len() - admitted.len(), admitted, took: started.elapsed() }
+}
