@@ -13,6 +13,9 @@ SERVERLESS_TESTS = $$(cargo metadata --no-deps --format-version 1 | \
 	jq -r '.packages[].targets[] | select(.kind == ["test"] and (."required-features" | not)) | "--test=" + .name')
 SCRIPTS = $$(grep -rIlE '^.!(/usr/bin/env |/bin/)(ba)?sh$$' --exclude-dir=target --exclude-dir=.git --exclude='*.md' --exclude='*.rs' .)
 ROUNDS ?= 30
+PROFILE := release
+DIST := dist
+KREW_MANIFEST := krew-manifest.yaml
 
 .NOTPARALLEL:
 .PHONY: help demo test lint unit loopback lab soak build rust
@@ -28,11 +31,15 @@ demo: build ## Watch a scale be denied, then etcd grow and shrink under a writin
 
 test: lint unit loopback lab ## Run format, lint and all tests
 
-lint: rust ## Check format, clippy, the shell scripts and the chart
-	@tools/fetch shellcheck helm
+lint: rust ## Check format, clippy, the scripts, the chart, the workflows and the dependencies
+	@tools/fetch actionlint cargo-deny helm promtool shellcheck
 	cargo fmt --all --check
 	@echo shellcheck $(SCRIPTS) && shellcheck $(SCRIPTS)
 	helm lint --strict charts/etcd-guard
+	helm template charts/etcd-guard --set prometheusRule.enabled=true --show-only templates/monitoring.yaml | \
+		sed '1,/^spec:/d' | promtool check rules /dev/stdin
+	actionlint .github/workflows/*.yaml
+	cargo deny --locked check bans licenses sources
 	cargo clippy $(CARGO_FLAGS) --all-targets -- -D warnings
 
 unit: rust ## Run the tests that need no server
@@ -45,7 +52,9 @@ loopback: build ## Run the tests on real etcd and kube-apiserver, without root
 	cargo test $(CARGO_FLAGS) --test loopback --test oracle -- $(FILTER)
 
 lab: build ## Run the tests on a real four-node cluster
-	@if $(LAB) check; then cargo test $(CARGO_FLAGS) --test lab --no-run && $(IN_LAB) $(LAB_TESTS) $(FILTER); \
+	@if $(LAB) check; then cargo test $(CARGO_FLAGS) --test lab --no-run && \
+		if $(LAB_TESTS) --list $(FILTER) | grep ^release:: >/dev/null; then tests/lab/build-release; fi && \
+		$(IN_LAB) $(LAB_TESTS) $(FILTER); \
 	elif [ -n "$$CI" ]; then echo 'In CI the lab tests may not be skipped.' >&2; exit 1; \
 	else echo 'Skipping the lab tests.'; fi
 
@@ -60,6 +69,12 @@ bench: rust ## Measure release builds of both programs beside their baselines (d
 	@tools/fetch etcd kubernetes helm
 	$(if $(ETCD_GUARD_BIN),,cargo build --release --locked -p kubectl-etcd -p etcd-guard)
 	ETCD_GUARD_BIN=$(abspath $(or $(ETCD_GUARD_BIN),$(TARGET_DIR)/release)) cargo test $(CARGO_FLAGS) --bench bench -- $(FILTER)
+
+.PHONY: dist
+dist: rust $(if $(filter dev,$(PROFILE)),build) ## Package the plugin and the chart in dist/, and fill in krew-manifest.yaml
+	@tools/fetch jq helm
+	$(if $(filter dev,$(PROFILE)),,cargo build --locked --profile $(PROFILE) --package kubectl-etcd)
+	tools/dist $(DIST) $(KREW_MANIFEST) $(TARGET_DIR)/$(PROFILE:dev=debug)/kubectl-etcd
 
 # --examples brings in the features of the dev-dependencies, so that the tests can use this same build.
 build: rust ## Build both programs, unoptimised

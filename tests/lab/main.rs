@@ -10,6 +10,7 @@ mod chart;
 mod create;
 mod disruptions;
 mod layouts;
+mod release;
 mod repair;
 mod scaling;
 mod static_pods;

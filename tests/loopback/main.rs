@@ -29,4 +29,8 @@ mod layouts;
 mod nodes;
 mod products;
 
+// What a release holds.
+mod cluster_role;
+mod dist;
+
 mod harness;

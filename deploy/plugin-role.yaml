@@ -1,0 +1,35 @@
+# All that `kubectl etcd` does. Bound cluster-wide, this is close to cluster-admin: it reads Secrets and creates
+# StatefulSets. Where you can, bind it in the etcd's namespace alone.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: kubectl-etcd
+rules:
+  # Find the members, their settings and their credentials. A log shows that a member has lost its data.
+  - {apiGroups: [apps], resources: [statefulsets], verbs: [get, list]}
+  - {apiGroups: [""], resources: [namespaces, nodes, persistentvolumeclaims, pods], verbs: [get, list]}
+  - {apiGroups: [""], resources: [configmaps, pods/log, secrets, services], verbs: [get]}
+  # Reach them. A WebSocket is a `get`, and newer API servers ask for `create` as well.
+  - {apiGroups: [""], resources: [pods/exec, pods/portforward], verbs: [get, create]}
+  # The ledger, and the lock in it.
+  - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [get, create, update]}
+  # scale, remove, replace, repair and allow.
+  - {apiGroups: [apps], resources: [statefulsets], verbs: [patch]}
+  - {apiGroups: [""], resources: [pods], verbs: [patch, delete]}
+  - {apiGroups: [""], resources: [nodes, persistentvolumeclaims], verbs: [delete]}
+  - {apiGroups: [""], resources: [namespaces], resourceNames: [kube-system], verbs: [patch]}
+  # create.
+  - {apiGroups: [apps], resources: [statefulsets], verbs: [create]}
+  - {apiGroups: [""], resources: [secrets, services], verbs: [create]}
+  - {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [get, create]}
+  # Cluster API.
+  - {apiGroups: [cluster.x-k8s.io], resources: [machines], verbs: [list, patch, delete]}
+  - {apiGroups: [cluster.x-k8s.io], resources: [clusters], verbs: [get, patch]}
+  - {apiGroups: [controlplane.cluster.x-k8s.io], resources: [kubeadmcontrolplanes], verbs: [get, patch]}
+  - {apiGroups: [etcdcluster.cluster.x-k8s.io], resources: [etcdadmclusters], verbs: [get, patch]}
+  # Operators. Add `get` for any other kind that owns an etcd's StatefulSet.
+  - {apiGroups: [kubermatic.k8c.io], resources: [clusters], verbs: [get, patch]}
+  - {apiGroups: [operator.karmada.io], resources: [karmadas], verbs: [get, patch]}
+  - {apiGroups: [operator.etcd.io], resources: [etcdclusters], verbs: [get, patch]}
+  - {apiGroups: [etcd.aenix.io], resources: [etcdclusters], verbs: [get]}
+  - {apiGroups: [druid.gardener.cloud], resources: [etcds], verbs: [get]}

@@ -1,0 +1,20 @@
+# `kubectl etcd list`, `status` and `endpoints`. It changes no Kubernetes object, but its holder can read Secrets and
+# reach etcd, and so can do there whatever etcd's credentials allow.
+# `status control-plane` also needs pods/exec in kube-system.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: kubectl-etcd-status
+rules:
+  - {apiGroups: [apps], resources: [statefulsets], verbs: [get, list]}
+  - {apiGroups: [""], resources: [namespaces, nodes, pods], verbs: [get, list]}
+  - {apiGroups: [""], resources: [configmaps, persistentvolumeclaims, pods/log, secrets, services], verbs: [get]}
+  - {apiGroups: [""], resources: [pods/portforward], verbs: [get, create]}
+  - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [get]}
+  - {apiGroups: [cluster.x-k8s.io], resources: [machines], verbs: [list]}
+  - {apiGroups: [cluster.x-k8s.io, kubermatic.k8c.io], resources: [clusters], verbs: [get]}
+  - {apiGroups: [controlplane.cluster.x-k8s.io], resources: [kubeadmcontrolplanes], verbs: [get]}
+  - {apiGroups: [etcdcluster.cluster.x-k8s.io], resources: [etcdadmclusters], verbs: [get]}
+  - {apiGroups: [operator.karmada.io], resources: [karmadas], verbs: [get]}
+  - {apiGroups: [etcd.aenix.io, operator.etcd.io], resources: [etcdclusters], verbs: [get]}
+  - {apiGroups: [druid.gardener.cloud], resources: [etcds], verbs: [get]}
