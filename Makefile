@@ -49,7 +49,7 @@ unit: rust ## Run the tests that need no server
 
 loopback: build ## Run the tests on real etcd and kube-apiserver, without root
 	@tools/fetch etcd kubernetes helm
-	cargo test $(CARGO_FLAGS) --test loopback --test oracle -- $(FILTER)
+	cargo test $(CARGO_FLAGS) --test loopback --test oracle -- --test-threads 4 $(FILTER)
 
 lab: build ## Run the tests on a real four-node cluster
 	@if $(LAB) check; then cargo test $(CARGO_FLAGS) --test lab --no-run && \

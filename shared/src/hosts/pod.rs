@@ -60,11 +60,18 @@ impl EtcdPod {
         Process::Stopped(format!("its container is not running{detail}"))
     }
 
-    pub(crate) fn has_ever_run(&self) -> bool {
-        let has_run = |status: &ContainerStatus| {
-            status.restart_count > 0 || status.state.as_ref().is_some_and(|state| state.waiting.is_none())
-        };
-        self.container_status().map_or(self.phase().is_some_and(|phase| phase != "Pending"), has_run)
+    pub(super) fn has_ever_run(&self) -> bool {
+        let is_running =
+            |status: &ContainerStatus| status.state.as_ref().is_some_and(|it| it.running.is_some());
+        let past_pending = self.phase().is_some_and(|phase| phase != "Pending");
+        self.has_crashed() || self.container_status().map_or(past_pending, is_running)
+    }
+
+    pub(crate) fn has_crashed(&self) -> bool {
+        self.container_status().is_some_and(|status| {
+            let mut states = status.state.iter().chain(&status.last_state);
+            status.restart_count > 0 || states.any(|state| state.terminated.is_some())
+        })
     }
 
     /// The member itself, and never the URL it advertises, which may be a Service shared by all.

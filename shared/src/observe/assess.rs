@@ -110,6 +110,7 @@ impl Assessment {
         let blind = self.roster.blind.is_some();
         match (evidence.host.as_ref(), failure) {
             (Some(Host { process: Process::Stopped(why), .. }), _) => Err((Health::Down, why.clone())),
+            _ if evidence.started_empty => Err((Health::Down, "it keeps failing to start".to_owned())),
             (Some(host), _) if blind && host.ready && self.vantage == Vantage::Inside => Ok(()),
             // When every connection is refused, a firewall is as likely as an outage.
             (_, Some(Failure::Refused)) if !blind => Err((Health::Down, Failure::Refused.to_string())),

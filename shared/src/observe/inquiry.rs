@@ -9,7 +9,7 @@ use super::connections::enter;
 use super::probe::{self, Probe, Probes};
 use super::seating::{Evidence, urls};
 use crate::etcd::{Client, Etcdctl, Failure, Session};
-use crate::hosts::{Door, Host, HostKind, Layout, Process, Site, Vantage};
+use crate::hosts::{Door, Host, HostKind, Layout, Site, Vantage};
 use crate::quorum::{MemberId, NodeState};
 use crate::spec::Url;
 
@@ -97,11 +97,10 @@ async fn ask_leader(evidence: &mut [Evidence]) {
 
 /// Nothing in Kubernetes shows that a volume was emptied in place, or replaced before the ledger first saw it.
 async fn read_log(site: &Site, silent: &mut Evidence) {
-    let crashed = silent.host.as_ref().filter(|host| matches!(host.process, Process::Stopped(_)));
-    let (Some(layout), Some(etcd)) = (site.statefulset(), crashed.and_then(|host| host.pod.as_ref())) else {
-        return;
-    };
-    if etcd.has_ever_run() {
+    let etcd = silent.host.as_ref().and_then(|host| host.pod.as_ref()).filter(|etcd| etcd.has_crashed());
+    // One that hangs may be running well by now, whatever its last run said.
+    let hangs = silent.probe.as_ref().is_some_and(|probe| probe.status == Err(Failure::TimedOut));
+    if let Some((layout, etcd)) = site.statefulset().zip(etcd).filter(|_| !hangs) {
         let log = layout.last_log_lines(&etcd.pod.name_any(), &etcd.container.name).await;
         silent.started_empty = EMPTY_VOLUME_LOGS.iter().any(|sign| log.contains(sign));
     }

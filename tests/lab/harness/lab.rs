@@ -75,7 +75,12 @@ impl Lab {
         // Anywhere else, the Pods' addresses and the kubeconfig would belong to someone else.
         assert!(std::env::var_os("LAB_INSIDE").is_some(), "these tests need the lab: run `make lab`");
         let turn = TURN.lock().unwrap_or_else(PoisonError::into_inner);
-        let client = RUNTIME.block_on(Client::try_default()).expect("the lab's kubeconfig loads");
+        let client = RUNTIME.block_on(async {
+            let mut config = kube::Config::infer().await.expect("the lab's kubeconfig loads");
+            // A denied eviction is a 429, which the client would otherwise retry for minutes.
+            config.default_retry = false;
+            Client::try_from(config).expect("the lab's kubeconfig is usable")
+        });
         let lab = Self { namespace: namespace.to_owned(), client, _turn: turn };
 
         // The last test's namespace may go while this one runs. More than that would crowd the machine.

@@ -31,6 +31,6 @@ fn refuses(budget: &PodDisruptionBudget, pod: &Pod, ready: bool) -> bool {
     }
     let status = budget.status.clone().unwrap_or_default();
     let spares_unready = spec.unhealthy_pod_eviction_policy.as_deref() == Some("AlwaysAllow")
-        || (status.desired_healthy > 0 && status.current_healthy >= status.desired_healthy);
-    status.disruptions_allowed < 1 && (ready || !spares_unready)
+        || (status.desired_healthy > Some(0) && status.current_healthy >= status.desired_healthy);
+    status.disruptions_allowed < Some(1) && (ready || !spares_unready)
 }

@@ -106,13 +106,17 @@ impl SetLayout {
         mounted_certificates(&pod.pod, &pod.container, &pod.settings, &self.sources).await
     }
 
-    /// Empty if they cannot be had.
+    /// The end of a container's log and of its last run's, since one in a crash loop may have only just started.
     pub(crate) async fn last_log_lines(&self, pod: &str, container: &str) -> String {
-        let container = Some(container.to_owned());
-        let params =
-            LogParams { container, tail_lines: Some(60), limit_bytes: Some(1 << 18), ..LogParams::default() };
-        let log = tokio::time::timeout(LOG_DEADLINE, self.api::<Pod>().logs(pod, &params)).await;
-        log.ok().and_then(Result::ok).unwrap_or_default()
+        let pods = self.api::<Pod>();
+        let tail = async |previous| {
+            let (container, tail_lines, limit_bytes) = (Some(container.to_owned()), Some(60), Some(1 << 18));
+            let params = LogParams { container, previous, tail_lines, limit_bytes, ..LogParams::default() };
+            let log = tokio::time::timeout(LOG_DEADLINE, pods.logs(pod, &params)).await;
+            log.ok().and_then(Result::ok).unwrap_or_default()
+        };
+        let (previous, current) = tokio::join!(tail(true), tail(false));
+        previous + &current
     }
 
     pub(super) fn is_staying(&self) -> bool {
