@@ -1,12 +1,13 @@
 //! `--endpoints` and its companions, named as etcdctl names them.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use clap::Args;
 use etcd_guard_shared::credentials::{Credentials, Login, Tls};
 use etcd_guard_shared::spec::Url;
 
 use crate::error::{Error, Result};
+use crate::output::quoted;
 
 #[derive(Args, Clone, Default)]
 #[command(next_help_heading = "Without Kubernetes")]
@@ -75,6 +76,17 @@ impl EndpointFlags {
         Ok(Credentials { tls, login, source })
     }
 
+    /// These flags again, for a command that we suggest. A login is left out, since it holds a password.
+    pub(crate) fn repeat(&self, endpoints: &str) -> String {
+        let files = self.files().into_iter().filter_map(|(flag, file)| Some((flag, file?)));
+        let flags = [("--endpoints", endpoints)].into_iter().chain(files);
+        flags.map(|(flag, value)| format!("{flag} {}", quoted(value))).collect::<Vec<_>>().join(" ")
+    }
+
+    fn files(&self) -> [(&'static str, Option<&str>); 3] {
+        [("--cacert", set(&self.cacert)), ("--cert", set(&self.cert)), ("--key", set(&self.key))]
+    }
+
     fn list(&self) -> Option<String> {
         let from_environment =
             || std::env::var("ETCDCTL_ENDPOINTS").ok().filter(|list| !list.trim().is_empty());
@@ -83,14 +95,13 @@ impl EndpointFlags {
 
     fn tls(&self) -> Result<Tls> {
         let [ca, certificate, key] =
-            [("--cacert", &self.cacert), ("--cert", &self.cert), ("--key", &self.key)]
-                .map(|(flag, file)| set(file).map(|file| read(flag, &PathBuf::from(file))).transpose());
+            self.files().map(|(flag, file)| file.map(|file| read(flag, Path::new(file))).transpose());
         let (ca, certificate, key) = (ca?, certificate?, key?);
         if certificate.is_some() != key.is_some() {
             return Err(Error::Usage("--cert and --key go together. Give both, or neither.".to_owned()));
         }
         Tls::from_pem(ca.as_deref(), certificate.as_deref().zip(key.as_deref())).map_err(|error| {
-            let files: Vec<_> = [&self.cacert, &self.cert, &self.key].into_iter().filter_map(set).collect();
+            let files: Vec<_> = self.files().into_iter().filter_map(|(_, file)| file).collect();
             Error::Failed(format!("{error}\nCheck --cacert, --cert and --key: {}", files.join(", ")))
         })
     }

@@ -13,7 +13,6 @@ use etcd_guard_shared::spec::{SecretAccess, Url};
 use crate::context::{Context, Kube};
 use crate::endpoint_flags::EndpointFlags;
 use crate::error::{Error, Result};
-use crate::output::quoted;
 use crate::{joining, target};
 
 pub(crate) struct Etcd {
@@ -23,7 +22,7 @@ pub(crate) struct Etcd {
 
 enum Place {
     Kubernetes(Box<InKubernetes>),
-    Endpoints { urls: Vec<Url>, credentials: Credentials },
+    Endpoints { urls: Vec<Url>, credentials: Credentials, flags: String },
 }
 
 pub(crate) struct InKubernetes {
@@ -55,7 +54,11 @@ impl Etcd {
         grace: Duration,
     ) -> Result<Self> {
         if let Some(urls) = endpoints.urls(target)? {
-            let place = Place::Endpoints { credentials: endpoints.credentials(&urls)?, urls };
+            let place = Place::Endpoints {
+                credentials: endpoints.credentials(&urls)?,
+                flags: endpoints.repeat(&joined(&urls)),
+                urls,
+            };
             return Ok(Self { observer: Observer::new(Vantage::Outside { grace }), place });
         }
         let kube = context.kube().await?;
@@ -104,6 +107,7 @@ impl Etcd {
         if let Some(why) = seen.blind.as_ref().filter(|_| !seen.cluster.has_lost_quorum()) {
             return Err(self.unreadable(why));
         }
+        seen.remember_presumed_members();
         joining::mark_invited(&mut seen).await;
         Ok((entry, seen))
     }
@@ -111,7 +115,7 @@ impl Etcd {
     pub(crate) async fn survey(&self, scope: &Scope) -> Result<Site> {
         match &self.place {
             Place::Kubernetes(place) => Ok(place.surveyor.survey(&place.target, scope).await?),
-            Place::Endpoints { urls, credentials } => Ok(Site::at_endpoints(urls, credentials.clone())),
+            Place::Endpoints { urls, credentials, .. } => Ok(Site::at_endpoints(urls, credentials.clone())),
         }
     }
 
@@ -145,11 +149,17 @@ impl Etcd {
     pub(crate) fn command(&self, verb: &str, arguments: &str) -> String {
         match &self.place {
             Place::Kubernetes(place) => place.target.command(verb, arguments),
-            Place::Endpoints { urls, .. } => {
-                format!("kubectl etcd {verb} --endpoints {} {arguments}", quoted(&joined(urls)))
-                    .trim_end()
-                    .to_owned()
+            Place::Endpoints { flags, .. } => {
+                format!("kubectl etcd {verb} {flags} {arguments}").trim_end().to_owned()
             }
+        }
+    }
+
+    /// Empty in Kubernetes.
+    pub(crate) fn endpoint_flags(&self) -> &str {
+        match &self.place {
+            Place::Kubernetes(_) => "",
+            Place::Endpoints { flags, .. } => flags,
         }
     }
 

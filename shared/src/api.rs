@@ -141,7 +141,7 @@ fn absent_is_none<T>(result: Result<T, ApiError>) -> Result<Option<T>, ApiError>
 }
 
 impl ApiError {
-    pub fn is_conflict(&self) -> bool {
+    pub(crate) fn is_conflict(&self) -> bool {
         self.code() == Some(409)
     }
 
@@ -152,11 +152,6 @@ impl ApiError {
     /// An admission webhook said no.
     pub fn is_denial(&self) -> bool {
         matches!(&self.cause, Cause::Answered(status) if status.message.contains("denied the request"))
-    }
-
-    /// The same call may succeed in a moment.
-    pub fn is_transient(&self) -> bool {
-        self.code().is_none_or(|code| matches!(code, 409 | 429 | 500..))
     }
 
     fn code(&self) -> Option<u16> {

@@ -123,3 +123,13 @@ fn an_endpoint_that_leads_nowhere_is_named() {
     plugin("status --endpoints").arg(&nowhere).run().fails().says(&nowhere).took_under(PROMPTLY);
     plugin("status --endpoints ftp://127.0.0.1").run().fails().says("ftp://");
 }
+
+#[test]
+fn repair_spares_a_member_that_is_only_away_though_it_was_not_listed() {
+    let mut hosts = hosts(3);
+    hosts.ctl.make_leader(0);
+    hosts.kill(2);
+
+    direct(&hosts, "repair --yes --grace 0s").run().succeeds().says("Left host-2 alone");
+    assert_eq!(hosts.ctl.members().len(), 3);
+}

@@ -125,3 +125,17 @@ fn a_member_that_recovers_between_the_plan_and_the_answer_is_kept() {
     let repair = repair.wait();
     assert_eq!(workload.hosts.ctl.members().len(), 3, "{repair:?}");
 }
+
+#[test]
+fn repair_does_not_put_back_the_size_of_a_scale_that_was_given_up() {
+    let workload = Workload::etcdadm(3);
+    workload.hosts.plugin("scale cluster/workload --replicas 1 --yes --timeout 5s").exits(1);
+    let owner = workload.hosts.kubectl("get etcdadmclusters -o name").stdout;
+    workload
+        .hosts
+        .kubectl(&format!(r#"patch {} --type merge -p {{"spec":{{"replicas":3}}}}"#, owner.trim()))
+        .succeeds();
+
+    workload.hosts.plugin("repair cluster/workload --yes").succeeds();
+    assert_eq!(workload.replicas(), 3);
+}

@@ -110,3 +110,14 @@ fn a_label_opts_in_an_etcd_that_detection_misses() {
     etcd.kubectl("scale sts/store --replicas 1").denied_with(ONE_OF_THREE);
     etcd.kubectl("delete sts/store").denied_with(LAST_MEMBER);
 }
+
+#[test]
+fn a_blind_guard_remembers_the_members_that_it_let_be_dropped() {
+    let etcd = EtcdSet::of(5);
+    etcd.hide();
+    etcd.kubectl("delete lease --all").succeeds();
+    etcd.kubectl("scale sts/etcd --replicas 3").warns("would keep listing 2 members that are gone");
+    eventually("the Pods are gone", || etcd.pod(3).is_null() && etcd.pod(4).is_null());
+
+    etcd.kubectl("delete pod etcd-0").denied_with("2 of 5 voters would remain").says(BLIND);
+}

@@ -202,3 +202,17 @@ fn the_service_through_which_peers_find_each_other_may_not_be_deleted() {
     etcd.kubectl("create service clusterip etcd-client --tcp 2379").succeeds();
     etcd.kubectl("delete service etcd-client").succeeds();
 }
+
+#[test]
+fn members_stay_guarded_when_the_template_is_edited_to_run_something_else() {
+    let etcd = EtcdSet::of(3);
+    let debugging = serde_json::json!([
+        {"op": "replace", "path": "/spec/updateStrategy", "value": {"type": "OnDelete"}},
+        {"op": "replace", "path": "/spec/template/spec/containers/0/command", "value": ["sleep", "infinity"]},
+    ]);
+    etcd.kubectl_command("patch sts/etcd --type json -p").arg(debugging.to_string()).run().succeeds();
+    etcd.crash_minority(&[0]);
+
+    etcd.kubectl("delete pod etcd-1").denied_with(ONE_OF_THREE);
+    etcd.kubectl("delete sts/etcd").denied_with(LAST_MEMBER);
+}

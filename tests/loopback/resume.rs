@@ -97,3 +97,19 @@ fn a_replace_that_was_interrupted_does_not_replace_twice() {
 
     assert_eq!((etcd.ctl.voters(), etcd.ctl.member(1).id, etcd.spec()), (pod_names(3), learner.id, spec));
 }
+
+#[test]
+fn a_repair_that_was_interrupted_goes_on_with_its_learner() {
+    let etcd = EtcdSet::of(3);
+    etcd.crash_minority(&[1]);
+    etcd.ctl.remove(1);
+    let mut first = etcd.plugin_command("repair --yes --delete-data").spawn();
+    eventually("it waits for the learner", || first.output().contains("> Wait for etcd-1 to catch up"));
+    drop(first);
+
+    let mut second = etcd.plugin_command("repair --yes --delete-data").spawn();
+    eventually("it waits again", || second.output().contains("> Wait for etcd-1 to catch up"));
+    etcd.revive(1);
+    second.wait().succeeds();
+    assert_eq!(etcd.ctl.voters(), pod_names(3));
+}

@@ -152,3 +152,16 @@ fn with_a_low_member_down_it_does_not_shrink_past_quorum() {
     etcd.crash_minority(&[0]);
     assert_refused(&etcd, "scale sts/etcd --replicas 2 --yes", LOSES_QUORUM);
 }
+
+#[test]
+fn members_that_were_all_stopped_come_back_with_their_data() {
+    let etcd = EtcdSet::of(3);
+    let id = etcd.ctl.member(2).id;
+    etcd.behind_the_guards_back(|| {
+        etcd.kubectl("scale sts/etcd --replicas 0").succeeds();
+    });
+    eventually("the Pods are gone", || (0..3).all(|ordinal| etcd.pod(ordinal).is_null()));
+
+    etcd.plugin("scale sts/etcd --replicas 3 --yes").succeeds();
+    assert_eq!((etcd.ctl.voters(), etcd.ctl.member(2).id), (pod_names(3), id));
+}

@@ -3,7 +3,7 @@
 use std::net::IpAddr;
 
 use etcd_guard_shared::observe::{Observation, Sighting};
-use etcd_guard_shared::spec::{Url, Via};
+use etcd_guard_shared::spec::Url;
 use serde::Serialize;
 
 use crate::context::Context;
@@ -84,11 +84,7 @@ impl Addresses {
             pod: host.and_then(|host| {
                 let etcd = host.pod.as_ref()?;
                 let address = etcd.pod.status.as_ref().and_then(|status| status.pod_ip.clone());
-                Some(Pod {
-                    name: host.name.clone(),
-                    address,
-                    client_port: etcd.settings.listener(Via::PodIp).port,
-                })
+                Some(Pod { name: host.name.clone(), address, client_port: etcd.client_port() })
             }),
         }
     }

@@ -49,16 +49,18 @@ pub(crate) async fn run(context: &Context, args: Args) -> Result<()> {
     let etcd = Etcd::open_with_grace(context, args.target.as_deref(), &args.endpoints, args.grace).await?;
     let operation = Operation::new(context, &etcd, &args.change, "repair".to_owned());
 
-    let (_, first) = etcd.observe(&Scope::default()).await?;
+    let (_, mut first) = etcd.observe(&Scope::default()).await?;
+    let mut has_more = true;
     if unfinished(&first).is_some() {
         operation.run(|seen| Ok(unfinished(seen).unwrap_or_default())).await?;
         // What else is broken shows only once that is done.
-        if args.change.consent.dry_run || is_sound(&etcd.observe(&Scope::default()).await?.1.cluster) {
-            return Ok(());
-        }
+        first = etcd.observe(&Scope::default()).await?.1;
+        has_more = !args.change.consent.dry_run && !is_sound(&first.cluster);
     }
-    let stayed_down = stayed_down(&etcd, &first).await?;
-    operation.run(|seen| job(&etcd, seen, &stayed_down)).await?;
+    if has_more {
+        let stayed_down = stayed_down(&etcd, &first).await?;
+        operation.run(|seen| job(&etcd, seen, &stayed_down)).await?;
+    }
 
     if let Some(place) = etcd.in_kubernetes()
         && first.site.standing.allowance.as_ref().is_some_and(|allowance| allowance.in_force().is_none())
@@ -76,10 +78,18 @@ pub(crate) async fn run(context: &Context, args: Args) -> Result<()> {
 /// The rest of an interrupted command, unless it cannot go on. Then a fresh repair undoes it.
 fn unfinished(seen: &Observation) -> Option<Job> {
     let (cluster, journal) =
-        (&seen.cluster, seen.ledger.journal.as_ref().filter(|journal| journal.command != "repair")?);
+        (&seen.cluster, seen.ledger.journal.as_ref().filter(|_| seen.cluster.has_quorum())?);
     let mut goal = journal.goal.clone();
-    // An owner's controller carries on without us, and may be waiting for the very repair that is due.
-    goal.tasks.retain(|task| !matches!(task, Task::Follow { .. }));
+    if journal.command == "repair" {
+        // All else is better decided afresh.
+        let has_learner =
+            |seat: &str| seen.member_on(seat).and_then(|id| cluster.member(id)).is_some_and(|it| !it.votes());
+        goal.tasks.retain(|task| matches!(task, Task::Join(seat) if has_learner(seat)));
+    }
+    // An owner's controller carries on without us, and someone may have asked it for another size since.
+    if goal.tasks.iter().any(|task| matches!(task, Task::Follow { .. })) {
+        goal.tasks.retain(|task| !matches!(task, Task::Follow { .. } | Task::Resize(_)));
+    }
     let never_came_up = cluster
         .members
         .iter()
@@ -90,7 +100,8 @@ fn unfinished(seen: &Observation) -> Option<Job> {
                 .seat_of(learner.id)
                 .is_some_and(|seat| seat.invited && !seat.young && has_had_its_time(&seat.name))
         });
-    (!never_came_up && plan(cluster, &goal).is_ok()).then(|| Job::resuming(goal, &journal.command))
+    (!goal.tasks.is_empty() && !never_came_up && plan(cluster, &goal).is_ok())
+        .then(|| Job::resuming(goal, &journal.command))
 }
 
 fn is_sound(cluster: &Cluster) -> bool {

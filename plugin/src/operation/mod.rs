@@ -59,6 +59,14 @@ pub(crate) struct Operation<'a> {
     scope: Scope,
 }
 
+struct Prepared {
+    seen: Observation,
+    job: Job,
+    steps: Vec<Step>,
+    /// Then even a run with no steps has something to write, for the sake of a blind webhook.
+    ledger_is_outdated: bool,
+}
+
 /// What `-o json` prints.
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -115,14 +123,14 @@ impl<'a> Operation<'a> {
         let consent = &self.flags.consent;
         let abandoned =
             if consent.dry_run { None } else { lock::wait_until_free(self.etcd, consent.timeout).await? };
-        let (mut seen, job, steps) = self.prepare(decide).await?;
+        let Prepared { mut seen, job, steps, ledger_is_outdated } = self.prepare(decide).await?;
 
         let lines: Vec<_> = steps.iter().map(|step| describe::step(&seen, step)).collect();
         let notes = if steps.is_empty() { Vec::new() } else { self.notes(&seen, &job, &steps) };
         self.show_plan(&lines, &notes);
         checks::may_delete_data(self.etcd, &seen, &steps, self.flags)?;
 
-        let has_work = !steps.is_empty() || seen.ledger.journal.is_some();
+        let has_work = !steps.is_empty() || seen.ledger.journal.is_some() || ledger_is_outdated;
         if has_work && !consent.dry_run {
             checks::has_rights(self.etcd, &seen, &steps).await?;
             if steps.iter().any(|step| !matches!(step, Step::Wait(_))) {
@@ -138,13 +146,10 @@ impl<'a> Operation<'a> {
     }
 
     /// Everything that can be known before the first write.
-    async fn prepare(
-        &self,
-        decide: impl Fn(&Observation) -> Result<Job>,
-    ) -> Result<(Observation, Job, Vec<Step>)> {
+    async fn prepare(&self, decide: impl Fn(&Observation) -> Result<Job>) -> Result<Prepared> {
         let started = Instant::now();
         loop {
-            let (_, seen) = self.etcd.observe(&self.scope).await?;
+            let (entry, seen) = self.etcd.observe(&self.scope).await?;
             let planned = async {
                 let mut job = decide(&seen)?;
                 // Whichever command comes next gives back a template that an interrupted one borrowed.
@@ -156,7 +161,14 @@ impl<'a> Operation<'a> {
                 Ok((job, steps))
             };
             match planned.await {
-                Ok((job, steps)) => return Ok((seen, job, steps)),
+                Ok((job, steps)) => {
+                    return Ok(Prepared {
+                        ledger_is_outdated: entry.ledger.is_outdated(&seen.cluster),
+                        seen,
+                        job,
+                        steps,
+                    });
+                }
                 Err(Error::Refused(_)) if is_settling(&seen) && started.elapsed() < SETTLING_TIME => {
                     tokio::time::sleep(Duration::from_millis(500)).await;
                 }

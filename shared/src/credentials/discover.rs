@@ -19,18 +19,14 @@ const MAX_REPORTED: usize = 12;
 
 /// What was missing, what was tried, and what to do next.
 #[derive(Clone, Debug)]
-pub struct NoCredentials {
+pub(crate) struct NoCredentials {
     missing: &'static str,
     tried: Vec<String>,
+    /// A Secret or ConfigMap that might have served could not be read for lack of permission.
     forbidden: bool,
 }
 
 impl NoCredentials {
-    /// Whether a Secret or ConfigMap that might have served could not be read for lack of permission.
-    pub fn is_forbidden(&self) -> bool {
-        self.forbidden
-    }
-
     fn unreadable(missing: &'static str, error: &SourceError) -> Self {
         Self { missing, tried: vec![error.to_string()], forbidden: error.is_forbidden() }
     }
@@ -62,7 +58,7 @@ impl Credentials {
     /// Finds what the member's listener at `via` asks for.
     ///
     /// `client_secret` is the Secret that the user named. What it holds comes before all else.
-    pub async fn discover(
+    pub(crate) async fn discover(
         pod: &Pod,
         container: &Container,
         settings: &Settings,

@@ -14,9 +14,9 @@ mod verifier;
 use std::fmt;
 
 pub use certificate::CertificateFacts;
-pub use discover::NoCredentials;
 pub use login::Login;
-pub use mounted::{CertificateRole, MountedCertificate, mounted_certificates};
+pub(crate) use mounted::mounted_certificates;
+pub use mounted::{CertificateRole, MountedCertificate};
 pub use pem::PemError;
 pub use tls::Tls;
 

@@ -34,7 +34,7 @@ pub struct MountedCertificate {
 }
 
 /// The member's server and peer certificates and their authorities, as far as Secrets and ConfigMaps show.
-pub async fn mounted_certificates(
+pub(crate) async fn mounted_certificates(
     pod: &Pod,
     container: &Container,
     settings: &Settings,

@@ -42,7 +42,7 @@ impl Tls {
     }
 
     /// Trusts the CA, and shows a fresh certificate for the user `root`, signed by it and good for an hour.
-    pub fn minted(ca_certificate: &[u8], ca_key: &[u8]) -> Result<Self, PemError> {
+    pub(crate) fn minted(ca_certificate: &[u8], ca_key: &[u8]) -> Result<Self, PemError> {
         let authorities = pem::certificates(ca_certificate, "CA")?;
         let trust = Trust::of(&authorities)?;
         let authority = Identity::new(authorities, Key::from_pem(ca_key)?)?;
@@ -58,7 +58,11 @@ impl Tls {
 
     /// Always verifies the server's chain, and accepts a certificate that is valid for any of `names`,
     /// whatever name the connection is made under.
-    pub fn client_config(&self, names: &[String], alpn: &[&[u8]]) -> Result<Arc<ClientConfig>, PemError> {
+    pub(crate) fn client_config(
+        &self,
+        names: &[String],
+        alpn: &[&[u8]],
+    ) -> Result<Arc<ClientConfig>, PemError> {
         let builder = ClientConfig::builder_with_provider(PROVIDER.clone())
             .with_safe_default_protocol_versions()
             .map_err(|error| PemError::Setup(error.to_string()))?

@@ -115,6 +115,11 @@ impl EtcdPod {
         endpoint.into_iter().chain(self.settings.etcdctl_tls_flags()).collect()
     }
 
+    /// The port on which it serves clients at its Pod's address.
+    pub fn client_port(&self) -> u16 {
+        self.settings.listener(Via::PodIp).port
+    }
+
     fn loopback_url(&self) -> Url {
         let listener = self.settings.listener(Via::Loopback);
         Url { tls: listener.tls, host: "127.0.0.1".to_owned(), port: listener.port }

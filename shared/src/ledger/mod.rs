@@ -11,6 +11,8 @@ mod store;
 mod tests;
 
 pub use journal::{BorrowedTemplate, Journal};
-pub use record::{Ledger, SeenMember};
-pub use reservation::{Disruption, Reservation, Witness};
+pub use record::Ledger;
+pub(crate) use record::SeenMember;
+pub use reservation::Witness;
+pub(crate) use reservation::{Disruption, Reservation};
 pub use store::{Entry, LedgerError, Lock, Store};

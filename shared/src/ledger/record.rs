@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 use super::reservation::LIFETIME;
 use super::{Disruption, Journal, Reservation, Witness};
 use crate::MOST_MEMBERS;
+use crate::etcd::ListedMember;
 use crate::quorum::{Change, Cluster, MemberId};
 
 /// Raise this only for a change that an older reader would misread, and keep reading every earlier version.
@@ -35,13 +36,20 @@ pub struct Ledger {
 /// A member as etcd last listed it.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub struct SeenMember {
+pub(crate) struct SeenMember {
     pub id: MemberId,
     pub name: String,
     pub peer_urls: Vec<String>,
     pub learner: bool,
     /// The UID of the volume on which it last answered under its own ID.
     pub volume: Option<String>,
+}
+
+impl SeenMember {
+    pub(crate) fn of(listed: &ListedMember, volume: Option<String>) -> Self {
+        let (name, peer_urls) = (listed.name.clone(), listed.peer_urls.clone());
+        Self { id: listed.id, name, peer_urls, learner: listed.learner, volume }
+    }
 }
 
 #[derive(Serialize, Deserialize)]
@@ -108,6 +116,12 @@ impl Ledger {
                 && members.contains(&held.member)
                 && kinds.contains(&held.kind))
         });
+    }
+
+    /// Whether it remembers other members than `cluster` has, which would mislead a blind review.
+    pub fn is_outdated(&self, cluster: &Cluster) -> bool {
+        let knows_them = self.members.iter().all(|seen| cluster.member(seen.id).is_some());
+        !(self.members.is_empty() || (knows_them && self.members.len() == cluster.members.len()))
     }
 
     pub fn has_reserved_since(&self, earlier: &Self) -> bool {

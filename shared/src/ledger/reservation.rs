@@ -9,7 +9,7 @@ use crate::quorum::{Change, Cluster, Data, MemberId, Role};
 pub(super) const LIFETIME: SignedDuration = SignedDuration::from_mins(2);
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub struct Reservation {
+pub(crate) struct Reservation {
     pub member: MemberId,
     pub kind: Disruption,
     pub witness: Witness,
@@ -18,7 +18,7 @@ pub struct Reservation {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub enum Disruption {
+pub(crate) enum Disruption {
     Stop,
     Erase,
     Remove,
@@ -37,7 +37,7 @@ pub enum Witness {
 
 impl Disruption {
     /// What a change reserves on each of its members.
-    pub fn of(change: &Change) -> &'static [Self] {
+    pub(crate) fn of(change: &Change) -> &'static [Self] {
         match change {
             Change::Stop(_) | Change::Drop { erases: false, .. } => &[Self::Stop],
             Change::Erase(_) => &[Self::Erase],

@@ -6,9 +6,11 @@ use super::roster::Roster;
 use super::seating::Evidence;
 use super::{Observation, Sighting};
 use crate::etcd::{Failure, Status};
-use crate::hosts::{DiskState, Host, HostKind, Process, Site, Vantage};
+use crate::hosts::{DiskState, Host, HostKind, Layout, Process, Site, Vantage};
 use crate::ledger::{Ledger, SeenMember};
-use crate::quorum::{Cluster, Consensus, Data, Health, Member, MemberId, Role, Seat, Volume, majority};
+use crate::quorum::{
+    Cluster, Consensus, Data, Health, Member, MemberId, Role, Seat, SeatState, Volume, majority,
+};
 
 /// etcd's own test, 90% of the leader's index, passes a learner that is millions of entries behind an old cluster.
 const MOST_LAG: u64 = 1000;
@@ -32,7 +34,12 @@ impl Assessment {
             self.evidence.iter().map(|it| self.member(it, &ledger)).unzip();
         let mut cluster = Cluster {
             consensus: self.consensus(&members, &mut ledger),
-            seats: site.hosts.iter().map(|host| self.seat(host, &ledger)).collect(),
+            seats: site
+                .hosts
+                .iter()
+                .map(|host| self.seat(host, &ledger))
+                .chain(self.unseen_seats(&site))
+                .collect(),
             owner_size: site.product.size_field().and_then(|field| field.value()),
             template_borrowed: ledger.journal.as_ref().is_some_and(|journal| journal.template.is_some()),
             members,
@@ -133,14 +140,16 @@ impl Assessment {
             .iter()
             .find(|seen| seen.id == evidence.listed.id)
             .and_then(|seen| seen.volume.as_ref());
+        let has_moved = seen_on.is_some() && seen_on != disk.uid.as_ref();
         match disk.state {
             DiskState::Terminating | DiskState::Doomed => Data::Going,
             DiskState::Missing if answers => Data::Going,
             _ if health == Health::Healthy && disk.state != DiskState::Missing => Data::Intact,
             DiskState::Missing => Data::Empty,
             _ if evidence.started_empty => Data::Empty,
-            // An answer does not outweigh this: from an empty volume, etcd can bootstrap under the very same ID.
-            _ if seen_on.is_some() && seen_on != disk.uid.as_ref() => Data::Empty,
+            // The data may have been moved. But from an empty volume, etcd can bootstrap under the very same ID.
+            _ if has_moved && answers => Data::Unverified,
+            _ if has_moved => Data::Empty,
             _ if answers || seen_on.is_some() => Data::Intact,
             DiskState::Original => Data::Intact,
             DiskState::Blank => Data::Empty,
@@ -194,6 +203,23 @@ impl Assessment {
         }
     }
 
+    /// With `--endpoints`, a member that the user did not list has a host all the same, of unknown age.
+    fn unseen_seats(&self, site: &Site) -> impl Iterator<Item = Seat> {
+        let unlisted =
+            self.evidence.iter().filter(|it| it.host.is_none() && matches!(site.layout, Layout::Endpoints));
+        unlisted.map(|it| Seat {
+            name: it.listed.id.to_string(),
+            member: Some(it.listed.id),
+            state: SeatState::Open,
+            position: None,
+            volume: Volume::Absent,
+            invited: false,
+            marked: false,
+            young: true,
+            node: None,
+        })
+    }
+
     /// Notes the member list for a later, blind review, and on which volume each member was seen alive.
     fn remember(&self, cluster: &Cluster, ledger: &mut Ledger) {
         let seen =
@@ -207,14 +233,7 @@ impl Assessment {
                     .iter()
                     .find(|seen| seen.id == listed.id)
                     .and_then(|seen| seen.volume.clone());
-                let (name, peer_urls) = (listed.name.clone(), listed.peer_urls.clone());
-                SeenMember {
-                    id: listed.id,
-                    name,
-                    peer_urls,
-                    learner: listed.learner,
-                    volume: alive_on.or(before),
-                }
+                SeenMember::of(listed, alive_on.or(before))
             });
         let seen: Vec<_> = seen.collect();
         if seen != ledger.members {

@@ -13,7 +13,7 @@ use self::connections::Connections;
 use self::roster::Roster;
 use crate::etcd::{Client, Failure, ListedMember, Status};
 use crate::hosts::{Host, Site, SurveyError, Vantage};
-use crate::ledger::Ledger;
+use crate::ledger::{Ledger, SeenMember};
 use crate::quorum::{Cluster, MemberId};
 
 /// Keeps connections open between observations, and nothing else: every answer is fresh.
@@ -91,6 +91,15 @@ impl Observation {
 
     pub fn host_of(&self, id: MemberId) -> Option<&Host> {
         self.site.host(self.sighting(id)?.host.as_deref()?)
+    }
+
+    /// Has the ledger keep a list that was only presumed, which a later blind review could no longer work out.
+    pub fn remember_presumed_members(&mut self) {
+        if self.blind.is_some() && self.ledger.members.is_empty() {
+            self.ledger.members =
+                self.members.iter().map(|member| SeenMember::of(&member.listed, None)).collect();
+            self.ledger.listed_at = Some(Timestamp::now());
+        }
     }
 
     pub fn member_on(&self, host: &str) -> Option<MemberId> {

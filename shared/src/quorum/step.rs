@@ -55,7 +55,14 @@ type Next = Result<Option<Step>, Refusal>;
 /// `None` once the goal holds.
 pub fn next_step(cluster: &Cluster, goal: &Goal) -> Next {
     let planner = Planner { cluster, goal };
-    goal.tasks.iter().find_map(|task| planner.step_for(task).transpose()).transpose()
+    let mut steps = goal.tasks.iter().filter_map(|task| planner.step_for(task).transpose());
+    match steps.next().transpose()? {
+        // No member can be healthy until enough of the others are back too.
+        Some(wait @ Step::Wait(Awaited::Health(_))) if !cluster.has_quorum() => {
+            Ok(steps.flatten().find(|step| matches!(step, Step::Reopen(_))).or(Some(wait)))
+        }
+        step => Ok(step),
+    }
 }
 
 impl Step {

@@ -20,7 +20,10 @@ const UTILITIES: &str = "bash cat cp curl echo pause sh sleep tail true wget";
 /// The container that runs an etcd member, if there is one.
 ///
 /// With the label `etcd-guard.io/guard: "true"`, the likeliest container is taken in any case.
-pub fn etcd_container<'a>(labels: &BTreeMap<String, String>, spec: &'a PodSpec) -> Option<&'a Container> {
+pub(crate) fn etcd_container<'a>(
+    labels: &BTreeMap<String, String>,
+    spec: &'a PodSpec,
+) -> Option<&'a Container> {
     let candidates = || spec.containers.iter().filter(|container| passes_prefilter(container));
     let is_job = spec.restart_policy.as_deref().is_some_and(|policy| policy != "Always");
     let members = candidates().filter(|container| runs_member(container, is_job));

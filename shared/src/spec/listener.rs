@@ -10,14 +10,14 @@ use super::url::{CLIENT_PORT, Url};
 
 /// The address at which a connection arrives.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Via {
+pub(crate) enum Via {
     PodIp,
     /// Through a port-forward, or from a command run in the container.
     Loopback,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Listener {
+pub(crate) struct Listener {
     pub port: u16,
     pub tls: bool,
 }
@@ -48,7 +48,7 @@ impl Hints {
 
 impl Settings {
     /// The client listener that answers at that address, or the best guess at it.
-    pub fn listener(&self, via: Via) -> Listener {
+    pub(crate) fn listener(&self, via: Via) -> Listener {
         let listening = self.urls_on_any_host(Setting::ListenClientUrls);
         let closest = listening.iter().min_by_key(|url| match via {
             Via::PodIp => (url.is_loopback(), false),
@@ -69,7 +69,7 @@ impl Settings {
     /// The TLS flags for `etcdctl` inside the container.
     ///
     /// A flag is left out if its `ETCDCTL_*` variable is set, since `etcdctl` refuses to be given both.
-    pub fn etcdctl_tls_flags(&self) -> Vec<String> {
+    pub(crate) fn etcdctl_tls_flags(&self) -> Vec<String> {
         if !self.listener(Via::Loopback).tls {
             return Vec::new();
         }

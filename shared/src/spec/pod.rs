@@ -5,7 +5,7 @@ use k8s_openapi::api::core::v1::{PersistentVolumeClaimVolumeSource, Pod, Volume}
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
 
 /// The Pod that the StatefulSet controller would make for `ordinal`, before it is scheduled.
-pub fn pod_of(set: &StatefulSet, ordinal: u32) -> Pod {
+pub(crate) fn pod_of(set: &StatefulSet, ordinal: u32) -> Pod {
     let set_name = set.metadata.name.clone().unwrap_or_default();
     let name = format!("{set_name}-{ordinal}");
     let set_spec = set.spec.clone().unwrap_or_default();

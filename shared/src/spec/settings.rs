@@ -39,7 +39,7 @@ pub struct Settings {
 
 impl Settings {
     /// Reads a Secret or ConfigMap only if a setting may depend on it.
-    pub async fn read(pod: &Pod, container: &Container, sources: &Sources) -> Self {
+    pub(crate) async fn read(pod: &Pod, container: &Container, sources: &Sources) -> Self {
         let environment = Environment::read(pod, container, sources, wanted_variables(container)).await;
         // What a script exports reaches etcd, but no other command run in the container.
         let mut exported = environment.clone();

@@ -55,7 +55,7 @@ impl fmt::Display for Object {
 /// Why a Secret or ConfigMap could not be read.
 #[derive(Clone, Debug, thiserror::Error)]
 #[error("{object} {cause}")]
-pub struct SourceError {
+pub(crate) struct SourceError {
     object: Object,
     cause: Cause,
 }
@@ -80,12 +80,12 @@ enum Cause {
 
 impl SourceError {
     /// Whether permission is what was lacking: by RBAC, or by [`SecretAccess::Forbidden`].
-    pub fn is_forbidden(&self) -> bool {
+    pub(crate) fn is_forbidden(&self) -> bool {
         matches!(self.cause, Cause::Denied { .. } | Cause::SecretsOff)
     }
 
     /// Whether there is no such object.
-    pub fn is_missing(&self) -> bool {
+    pub(crate) fn is_missing(&self) -> bool {
         matches!(self.cause, Cause::Missing | Cause::InvalidName)
     }
 }
@@ -93,7 +93,7 @@ impl SourceError {
 /// Gets, and never lists, the Secrets and ConfigMaps of one namespace.
 ///
 /// Every outcome is kept for the life of the value, failures too, so make a new one to look again.
-pub struct Sources {
+pub(crate) struct Sources {
     /// Absent in tests, where only what was preloaded exists.
     kube: Option<kube::Client>,
     namespace: String,
@@ -102,11 +102,11 @@ pub struct Sources {
 }
 
 impl Sources {
-    pub fn new(kube: kube::Client, namespace: &str, access: SecretAccess) -> Self {
+    pub(crate) fn new(kube: kube::Client, namespace: &str, access: SecretAccess) -> Self {
         Self { kube: Some(kube), namespace: namespace.to_owned(), access, slots: Mutex::default() }
     }
 
-    pub async fn secret(&self, name: &str) -> Result<Arc<BTreeMap<String, Vec<u8>>>, SourceError> {
+    pub(crate) async fn secret(&self, name: &str) -> Result<Arc<BTreeMap<String, Vec<u8>>>, SourceError> {
         self.get(&Object::Secret(name.to_owned())).await
     }
 

@@ -12,7 +12,7 @@ use super::settings::Settings;
 const HOSTNAME_LABEL: &str = "kubernetes.io/hostname";
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Storage {
+pub(crate) enum Storage {
     /// The name of the PersistentVolumeClaim.
     Claim(String),
     /// The volume's path on the one node where the Pod can run.
@@ -45,7 +45,7 @@ impl fmt::Display for EphemeralKind {
 }
 
 /// The volume under the data directory, or the likeliest one if that directory is not known.
-pub fn storage(pod: &Pod, container: &Container, settings: &Settings) -> Storage {
+pub(crate) fn storage(pod: &Pod, container: &Container, settings: &Settings) -> Storage {
     // A relative path starts from the image's working directory, which the spec may not show.
     let directory =
         settings.data_dir.as_ref().filter(|dir| dir.starts_with('/') || container.working_dir.is_some());

@@ -215,6 +215,9 @@ impl Hearing<'_> {
         }
         decision.warnings = wording::warnings(self.target, seen, &proposal, caution);
 
+        if matches!(caution, Some(Caution::LeavesMembersListed { .. })) && !seen.site.product.joins_members {
+            seen.remember_presumed_members();
+        }
         let mut ledger = std::mem::take(&mut seen.ledger);
         for witness in proposal.witnesses {
             ledger.reserve(&proposal.change, Timestamp::now(), |member| {

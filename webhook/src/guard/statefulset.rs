@@ -47,7 +47,7 @@ pub(super) async fn write(review: &Review<'_>) -> Reviewed {
     let rolls = new.spec.as_ref().and_then(|spec| spec.update_strategy.as_ref()?.type_.as_deref())
         != Some("OnDelete");
     let starts_roll = rolls && template(&old) != template(&new);
-    if hosts::etcd_container_of(&old).is_none() || (before == after && !starts_roll) {
+    if before == after && !starts_roll {
         return unrelated();
     }
     let heard = hear(review, name, Request { edit: Edit::Update { new, starts_roll }, allowance }).await;
@@ -79,7 +79,7 @@ pub(super) async fn delete(review: &Review<'_>) -> Reviewed {
     let orphans =
         options.propagation_policy.as_deref() == Some("Orphan") || options.orphan_dependents == Some(true);
     let user = review.request.user_info.username.as_deref().unwrap_or_default();
-    if orphans || hosts::etcd_container_of(&old).is_none() || is_karmada_operator(user, &old) {
+    if orphans || is_karmada_operator(user, &old) {
         return unrelated();
     }
     let policy = old.spec.as_ref().and_then(|spec| spec.persistent_volume_claim_retention_policy.as_ref());

@@ -1,4 +1,4 @@
-//! What only findings need from Kubernetes. A read that fails costs its finding, and nothing else.
+//! What only findings need. A read that fails costs its finding, and nothing else.
 
 use std::time::Duration;
 
@@ -23,6 +23,8 @@ pub(super) struct Background {
     pub certificates: Vec<MountedCertificate>,
     pub peer_service: Option<PeerService>,
     pub lock_holder: Option<String>,
+    /// What stands in for TARGET in a command, where there is no Kubernetes.
+    pub endpoint_flags: String,
 }
 
 /// The Service that gives a StatefulSet's Pods their names.
@@ -46,7 +48,7 @@ impl Background {
             promptly(peer_service(kube, &seen.site)),
             promptly(lock_holder(kube, seen)),
         );
-        Self { certificates, peer_service, lock_holder }
+        Self { certificates, peer_service, lock_holder, ..Self::default() }
     }
 }
 

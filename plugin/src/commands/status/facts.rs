@@ -9,7 +9,6 @@ use etcd_guard_shared::ledger::Journal;
 use etcd_guard_shared::observe::{Observation, Sighting};
 use etcd_guard_shared::products::Scaling;
 use etcd_guard_shared::quorum::{Cluster, Health, Member, MemberId, NodeState};
-use etcd_guard_shared::spec::{Url, Via};
 use jiff::Timestamp;
 use kube::ResourceExt;
 use serde::Serialize;
@@ -37,6 +36,7 @@ pub(super) struct Facts {
     pub journal: Option<Journal>,
     /// The plugin that is changing this etcd right now.
     pub lock_holder: Option<String>,
+    pub endpoint_flags: String,
     pub certificates: Vec<MountedCertificate>,
     pub peer_service: Option<PeerService>,
 }
@@ -116,6 +116,7 @@ impl Facts {
             allowance: site.standing.allowance.clone(),
             journal: seen.ledger.journal.clone(),
             lock_holder: background.lock_holder,
+            endpoint_flags: background.endpoint_flags,
             certificates: background.certificates,
             peer_service: background.peer_service,
         }
@@ -143,9 +144,7 @@ impl Facts {
         if let Some(target) = &self.target {
             return target.command(verb, arguments);
         }
-        let endpoints: Vec<_> = self.hosts.iter().map(|host| host.name.as_str()).collect();
-        let endpoints = quoted(&endpoints.join(","));
-        format!("kubectl etcd {verb} --endpoints {endpoints} {arguments}").trim_end().to_owned()
+        format!("kubectl etcd {verb} {} {arguments}", self.endpoint_flags).trim_end().to_owned()
     }
 
     /// A kubectl command in this etcd's namespace.
@@ -214,10 +213,7 @@ impl HostFacts {
         // A Machine's Pod is in the workload cluster.
         let is_in_reach = !matches!(site.layout, Layout::Machines(_));
         let pod = host.pod.as_ref().filter(|etcd| is_in_reach && etcd.pod.uid().is_some()).map(|etcd| {
-            let listener = etcd.settings.listener(Via::Loopback);
-            let endpoint = Url { tls: listener.tls, host: "127.0.0.1".to_owned(), port: listener.port };
-            let mut etcdctl_flags = vec!["--endpoints".to_owned(), endpoint.to_string()];
-            etcdctl_flags.extend(etcd.settings.etcdctl_tls_flags());
+            let etcdctl_flags = etcd.etcdctl_flags();
             PodFacts { name: etcd.pod.name_any(), container: etcd.container.name.clone(), etcdctl_flags }
         });
         Self {

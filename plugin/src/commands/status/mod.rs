@@ -61,7 +61,7 @@ async fn gather(etcd: &Etcd) -> Result<Report> {
     let seen = etcd.glance().await?;
     let background = match etcd.in_kubernetes() {
         Some(place) => Background::read(&place.kube, &seen).await,
-        None => Background::default(),
+        None => Background { endpoint_flags: etcd.endpoint_flags().to_owned(), ..Background::default() },
     };
     // A list of endpoints would bury the answer, unless it is they that fail.
     let title = if seen.blind.is_some() { etcd.title() } else { seen.site.title() };

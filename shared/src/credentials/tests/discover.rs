@@ -3,7 +3,8 @@ use rcgen::ExtendedKeyUsagePurpose::{ClientAuth, ServerAuth};
 use serde_json::{Value, json};
 
 use super::{Pair, handshake, params};
-use crate::credentials::{CertificateRole, Credentials, NoCredentials, mounted_certificates};
+use crate::credentials::discover::NoCredentials;
+use crate::credentials::{CertificateRole, Credentials, mounted_certificates};
 use crate::spec::fixtures::{container, pod, settings, sources};
 use crate::spec::{SecretAccess, Sources, Via};
 
@@ -52,7 +53,7 @@ async fn only_a_pair_that_etcd_would_accept_is_chosen() {
         [("a.crt", &*foreign.crt), ("a.key", &foreign.key), ("b.crt", &expired.crt), ("b.key", &expired.key)];
 
     let error = discover(&mutual_tls(), &certs(&ca, &server, &unusable), None).await.unwrap_err();
-    assert!(!error.is_forbidden());
+    assert!(!error.to_string().contains("Allow `get`"));
     for expected in [
         "key a.crt: it is not signed by the CA that etcd trusts",
         "key b.crt: it is valid only from",
@@ -160,7 +161,7 @@ async fn a_root_password_is_found_in_a_file_or_a_variable() {
 #[tokio::test]
 async fn without_secrets_only_plain_http_on_loopback_is_left() {
     let (pod, sources) = (mutual_tls(), Sources::offline(SecretAccess::Forbidden));
-    assert!(discover(&pod, &sources, None).await.unwrap_err().is_forbidden());
+    assert!(discover(&pod, &sources, None).await.unwrap_err().to_string().contains("Allow `get`"));
     let settings = settings(&pod, &sources).await;
     let found = Credentials::discover(&pod, container(&pod), &settings, &sources, None, Via::Loopback).await;
     assert_eq!(found.unwrap().source, "none");

@@ -61,11 +61,17 @@ pub(super) async fn survey(surveyor: &Surveyor, target: &Target, scope: &Scope) 
     let sets = Api::<StatefulSet>::namespaced(kube.clone(), namespace);
     let (set, outer) =
         tokio::try_join!(api::get(&sets, target.name()), standing::namespace(kube, namespace))?;
-    if set.as_ref().is_some_and(|set| etcd_container_of(set).is_none()) {
+    let not_etcd = || {
         let why =
             "no container looks like a member. If one is, label the StatefulSet etcd-guard.io/guard=true.";
-        return Err(SurveyError::NotEtcd { target: target.clone(), why });
+        SurveyError::NotEtcd { target: target.clone(), why }
+    };
+    let other_template = set.as_ref().filter(|set| etcd_container_of(set).is_none());
+    // A template that was edited to run something else leaves its members running until the roll gets to them.
+    if other_template.is_some_and(|set| !is_rolling(set)) {
+        return Err(not_etcd());
     }
+    let has_other_template = other_template.is_some();
 
     let layout = SetLayout {
         set,
@@ -75,6 +81,10 @@ pub(super) async fn survey(surveyor: &Surveyor, target: &Target, scope: &Scope) 
     };
     let product = async { Ok(products::of_statefulset(kube, layout.set.as_ref()).await) };
     let (hosts, product) = tokio::try_join!(layout.hosts(scope), product)?;
+
+    if has_other_template && hosts.is_empty() {
+        return Err(not_etcd());
+    }
 
     let mut standing = match &layout.set {
         Some(set) => {
@@ -205,6 +215,13 @@ fn orphans_standing(hosts: &[Host]) -> Option<Standing> {
             .iter()
             .all(|pod| pod.owner_references().iter().any(|owner| owner.kind == "StatefulSet")),
         allowance: standings.into_iter().find_map(|standing| standing.allowance),
+    })
+}
+
+fn is_rolling(set: &StatefulSet) -> bool {
+    set.status.as_ref().is_some_and(|status| {
+        status.current_revision != status.update_revision
+            || status.observed_generation < set.meta().generation
     })
 }
 

@@ -2,7 +2,8 @@ use proptest::prelude::*;
 use serde_json::{Value, json};
 
 use crate::spec::fixtures::{pod, settings, sources};
-use crate::spec::{Listener, Settings, Url, Via, etcd_container};
+use crate::spec::listener::Listener;
+use crate::spec::{Settings, Url, Via, etcd_container};
 
 async fn read(container: Value) -> Settings {
     settings(&pod(container, json!({})), &sources()).await
