@@ -136,11 +136,12 @@ fn presume_members<'a>(site: &'a Site, roster: &mut Roster, seats: &mut Seats<'a
     let presumed = |host: &&Host| match host.kind {
         HostKind::Endpoint => false,
         _ if !site.speaks_for_it(host) => false,
-        _ if !from_scratch => host.ready && host.created > ledger.listed_at,
+        _ if !from_scratch && host.created <= ledger.listed_at => false,
+        HostKind::Node => host.pod.is_some() || host.removes_member,
+        _ if !from_scratch => host.ready,
         HostKind::Pod if hibernating => could_have_data(host),
         HostKind::Pod => host.state != SeatState::Closed,
         HostKind::Machine => host.node.is_some() || !host.identity.peer_urls.is_empty(),
-        HostKind::Node => host.pod.is_some() || host.removes_member,
     };
     for host in site.hosts.iter().filter(presumed) {
         if seats.values().all(|taken| taken.name != host.name) {
