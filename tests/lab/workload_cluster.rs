@@ -3,6 +3,7 @@
 //! No Cluster API controller runs here, so the test takes their steps, on real members and nodes.
 
 use etcd_guard_tests::command::Output;
+use etcd_guard_tests::wait::eventually;
 
 use crate::harness::Finally;
 use crate::harness::control_plane::ControlPlane;
@@ -62,8 +63,12 @@ fn machine(node: &str) -> String {
     format!("machines.cluster.x-k8s.io/workload-control-plane-{node}")
 }
 
+/// For some seconds after a control plane has lost power, Kubernetes itself still sends requests to it.
 fn delete(lab: &Lab, node: &str, flags: &str) -> Output {
-    lab.kubectl("delete --wait=false").arg(machine(node)).line(flags).run()
+    let attempt = || lab.kubectl("delete --wait=false").arg(machine(node)).line(flags).run();
+    eventually("the delete is judged", || {
+        Some(attempt()).filter(|output| !output.contains("did not answer in time"))
+    })
 }
 
 /// Lets the namespace go, and leaves the Nodes as those of a plain kubeadm cluster.

@@ -5,6 +5,7 @@ mod admission;
 mod decision;
 mod events;
 mod guard;
+mod hedge;
 mod metrics;
 mod options;
 mod server;

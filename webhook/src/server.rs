@@ -53,7 +53,10 @@ pub(crate) async fn run(options: Options) -> anyhow::Result<()> {
 
     let (recorder, writer) = events::channel(metrics.clone());
     let writer = tokio::spawn(writer.run(kube.clone()));
-    let guard = Guard::new(kube, guard::Options { strict: options.strict, secrets: !options.no_secrets });
+    let guard = Guard::new(
+        crate::hedge::hedged(kube),
+        guard::Options { strict: options.strict, secrets: !options.no_secrets },
+    );
     let reviews = admission::router(guard, options.mode, metrics.clone(), recorder)
         .layer(middleware::from_fn_with_state(draining.clone(), shed_connections));
 
