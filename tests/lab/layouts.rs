@@ -26,7 +26,7 @@ layouts! {
     emptydir: "etcd", IsRefused;
     env_password: "demo-etcd", Works;
     etcd_docs: "etcd", WorksOrIsRefused;
-    kamaji: "kamaji-etcd", WorksOrIsRefused;
+    kamaji: "kamaji-etcd", IsRefused;
     karmada_helm: "etcd", Works;
     karmada_operator: "karmada-etcd", Works;
     kubermatic: "etcd", Works;

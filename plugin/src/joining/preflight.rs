@@ -156,14 +156,15 @@ impl Preflight<'_> {
         Ok(())
     }
 
-    /// A learner is not Ready until it is promoted, and not promoted until its peers can find it.
+    /// A learner fails its probe until it is promoted, which waits until its peers can find it. And peers that
+    /// use TLS look its name up before they answer, so it exits before it is Ready even with no probe.
     async fn service(&self, peer_urls: &[Url]) -> Check {
         let name = self.set.spec.as_ref().and_then(|spec| spec.service_name.as_deref()).unwrap_or_default();
         let is_probed = self.joiner.pod.as_ref().is_some_and(|etcd| etcd.container.readiness_probe.is_some());
-        let place = self
-            .etcd
-            .in_kubernetes()
-            .filter(|_| is_probed && peer_urls.iter().any(|url| url.host.split('.').nth(1) == Some(name)));
+        let needs_dns_first = is_probed || peer_urls.iter().any(|url| url.tls);
+        let place = self.etcd.in_kubernetes().filter(|_| {
+            needs_dns_first && peer_urls.iter().any(|url| url.host.split('.').nth(1) == Some(name))
+        });
         let Some(place) = place else { return Ok(()) };
         match api::get(&Api::<Service>::namespaced(place.kube.clone(), place.target.namespace()), name).await
         {

@@ -18,10 +18,7 @@ pub(super) fn step(seen: &Observation, step: &Step) -> String {
         Step::MoveLeader(Who { name, .. }) => format!("Move leadership to {name}"),
         Step::Remove(Who { name, id }) => format!("Remove {name} ({id}) from the member list"),
         Step::AddLearner(seat) => format!("Add {seat} as a learner"),
-        Step::Invite(seat) if has_pod(seat) => {
-            format!("Tell the template to join {seat} to the live members")
-        }
-        Step::Invite(seat) => format!("Start Pod {seat}, told to join the live members"),
+        Step::Invite(seat) => format!("Set the StatefulSet up for {seat} to join the live members"),
         Step::Promote(Who { name, .. }) => format!("Promote {name} to a voter"),
         Step::Reopen(seat) => format!("Raise replicas to {}, which brings {seat} back", position(seat) + 1),
         Step::Close(seat) => format!("Lower replicas to {}", position(seat)),
