@@ -28,24 +28,20 @@ pub(crate) struct TargetAndMember {
 }
 
 impl TargetAndMember {
-    pub(crate) fn split(&self) -> Result<(Option<&str>, Option<&str>)> {
+    pub(crate) fn split(&self) -> (Option<&str>, Option<&str>) {
         match (self.first.as_deref(), self.second.as_deref()) {
             (Some(word), None) if self.endpoints.are_given() && !crate::target::is_unmistakable(word) => {
-                Ok((None, Some(word)))
+                (None, Some(word))
             }
-            (None, _) if !self.endpoints.are_given() => {
-                Err(Error::Usage("TARGET is missing.\nTo see what there is: kubectl etcd list".to_owned()))
-            }
-            both => Ok(both),
+            both => both,
         }
     }
 
     pub(crate) fn with_member(&self) -> Result<(Option<&str>, &str)> {
-        let (target, member) = self.split()?;
+        let (target, member) = self.split();
         let missing = || {
             Error::Usage(
-                "MEMBER is missing.\nName TARGET and then the member, its ID, or its Pod, Node or Machine."
-                    .to_owned(),
+                "name both TARGET and MEMBER, as in: sts/etcd etcd-2.\nTo see the members: kubectl etcd status".to_owned(),
             )
         };
         Ok((target, member.ok_or_else(missing)?))

@@ -177,6 +177,7 @@ impl fmt::Display for ApiError {
                 match status.code {
                     401 => f.write_str("\nThe API server does not accept these credentials. Log in again."),
                     403 if self.is_forbidden() => write!(f, "\nAsk for a Role that may {attempt}."),
+                    429 | 503 if !self.is_denial() => f.write_str("\nThe API server is busy. Try again."),
                     _ => Ok(()),
                 }
             }

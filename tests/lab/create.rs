@@ -65,3 +65,13 @@ fn etcdctl(lab: &Lab) -> Command {
     lab.kubectl("exec client -- etcdctl --cacert /tls/ca.crt --cert /tls/tls.crt --key /tls/tls.key")
         .args(["--endpoints", &endpoints])
 }
+
+#[test]
+fn one_that_never_started_names_its_image_and_may_be_deleted() {
+    let lab = Lab::enter("mistyped");
+    lab.plugin("create typo --replicas 1 --image lab.test/none:1 --yes --timeout 5s").run().exits(1);
+
+    let again = lab.plugin("create typo --replicas 1 --image lab.test/etcd:3.5.16 --yes").run();
+    again.exits(3).says("with the image lab.test/none:1").says("set image sts/typo");
+    lab.kubectl("delete sts/typo").run().succeeds();
+}

@@ -32,8 +32,16 @@ pub(crate) struct Args {
     /// sts/NAME, cluster/NAME, control-plane or a bare name
     target: String,
     /// For how long. 0 ends an override
-    #[arg(long = "for", value_name = "DURATION", value_parser = duration, default_value = "10m")]
+    #[arg(long = "for", value_name = "DURATION", value_parser = length, default_value = "10m")]
     length: Duration,
+}
+
+/// A bare number would be seconds, where most who type one mean minutes.
+fn length(text: &str) -> std::result::Result<Duration, String> {
+    match text.trim().parse::<u64>() {
+        Ok(number @ 1..) => Err(format!("give it a unit, as in {number}m")),
+        _ => duration(text),
+    }
 }
 
 #[derive(Serialize)]

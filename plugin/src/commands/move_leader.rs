@@ -33,7 +33,7 @@ struct Leader<'a> {
 }
 
 pub(crate) async fn run(context: &Context, args: Args) -> Result<()> {
-    let (target, member) = args.words.split()?;
+    let (target, member) = args.words.split();
     let etcd = Etcd::open(context, target, &args.words.endpoints).await?;
     let (_, seen) = etcd.observe(&Scope::default()).await?;
     let successor = successor(&etcd, &seen, member)?;

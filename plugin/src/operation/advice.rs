@@ -2,6 +2,7 @@
 
 use etcd_guard_shared::hosts::{DiskKind, Host, Layout};
 use etcd_guard_shared::observe::Observation;
+use etcd_guard_shared::products::Scaling;
 use etcd_guard_shared::quorum::{Health, Refusal, Step};
 use kube::ResourceExt;
 
@@ -13,7 +14,10 @@ use crate::output::quoted;
 pub(crate) fn refused(etcd: &Etcd, seen: &Observation, refusal: &Refusal) -> Error {
     let next = match refusal {
         Refusal::NoQuorum => recovery(seen),
-        Refusal::LastMember | Refusal::LastCopy | Refusal::NoSuccessor if seen.cluster.voter_count() == 1 => {
+        Refusal::LastMember | Refusal::LastCopy | Refusal::NoSuccessor
+            if seen.cluster.voter_count() == 1
+                && !matches!(seen.site.product.scaling, Scaling::Refused(_)) =>
+        {
             format!("To have members to spare, grow it first: {}", etcd.command("scale", "--replicas 3"))
         }
         Refusal::NotTopOrdinal(pod) => {
@@ -40,7 +44,7 @@ fn not_counted(seen: &Observation) -> String {
 
 fn recovery(seen: &Observation) -> String {
     format!(
-        "{}To recover, bring enough of them back with their data. Do not delete any volume.\n\
+        "{}If members are restarting, wait for them. Otherwise, bring enough of them back with their data. Do not delete any volume.\n\
          If they are gone for good, restore a snapshot with etcdutl, or start one survivor with --force-new-cluster.",
         not_counted(seen)
     )

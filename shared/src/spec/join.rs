@@ -119,7 +119,7 @@ fn check(container: &Container, settings: &Settings) -> Result<(), CannotJoin> {
     if let Some(setting) = discovery.into_iter().find(|setting| settings.has(*setting)) {
         return Err(CannotJoin::Discovery(setting.flag()));
     }
-    if settings.is_on(Setting::ForceNewCluster) {
+    if settings.forces_new_cluster() {
         return Err(CannotJoin::ForcesNewCluster);
     }
     if settings.environment.incomplete {

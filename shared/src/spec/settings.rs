@@ -92,6 +92,10 @@ impl Settings {
         self.environment.get(name).and_then(known)
     }
 
+    pub fn forces_new_cluster(&self) -> bool {
+        self.is_on(Setting::ForceNewCluster)
+    }
+
     pub(crate) fn get(&self, setting: Setting) -> Option<&str> {
         self.values.get(&setting).and_then(|value| known(value))
     }

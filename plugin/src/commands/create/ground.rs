@@ -84,8 +84,18 @@ impl Ground {
                 return Err(format!("{title} is being deleted.\nTry again when it has gone."));
             }
         }
-        if self.get(Part::Members).is_some() {
-            return Ok(());
+        if let Some(set) = self.get(Part::Members) {
+            let image = set.data.pointer("/spec/template/spec/containers/0/image").and_then(|it| it.as_str());
+            let (name, namespace) = (blueprint.name(), &blueprint.namespace);
+            return match image.zip(blueprint.shape.image.as_deref()).filter(|(has, asked)| has != asked) {
+                None => Ok(()),
+                Some((has, asked)) => Err(format!(
+                    "it exists already, with the image {has}.\n\
+                     To change that: kubectl -n {namespace} set image sts/{name} etcd={}\n\
+                     Then delete any Pod that never started.",
+                    crate::output::quoted(asked)
+                )),
+            };
         }
         if let Some(pod) = self.pods.first() {
             return Err(format!("Pod {pod} exists, and a member would need its name.\nChoose another name."));

@@ -81,6 +81,7 @@ pub(super) struct PodFacts {
     pub container: String,
     /// What etcdctl needs in that container to reach the member.
     pub etcdctl_flags: Vec<String>,
+    pub forces_new_cluster: bool,
 }
 
 #[derive(Default)]
@@ -214,7 +215,12 @@ impl HostFacts {
         let is_in_reach = !matches!(site.layout, Layout::Machines(_));
         let pod = host.pod.as_ref().filter(|etcd| is_in_reach && etcd.pod.uid().is_some()).map(|etcd| {
             let etcdctl_flags = etcd.etcdctl_flags();
-            PodFacts { name: etcd.pod.name_any(), container: etcd.container.name.clone(), etcdctl_flags }
+            PodFacts {
+                name: etcd.pod.name_any(),
+                container: etcd.container.name.clone(),
+                etcdctl_flags,
+                forces_new_cluster: etcd.settings.forces_new_cluster(),
+            }
         });
         Self {
             kind: host.kind,

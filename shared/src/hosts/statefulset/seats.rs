@@ -105,9 +105,9 @@ impl SetLayout {
         let (kind, object, blank) = match spec::storage(&etcd.pod, &etcd.container, &etcd.settings) {
             Storage::Claim(name) => {
                 let claim = api::get(&self.api::<PersistentVolumeClaim>(), &name).await?;
-                let unbound = claim.as_ref().and_then(|claim| claim.status.as_ref()?.phase.as_deref())
-                    == Some("Pending");
-                (DiskKind::Claim(name), claim.map(|claim| claim.metadata), unbound && !etcd.has_ever_run())
+                let blank =
+                    !etcd.has_ever_run() && claim.as_ref().is_some_and(|it| is_untouched(it, &etcd.pod));
+                (DiskKind::Claim(name), claim.map(|claim| claim.metadata), blank)
             }
             Storage::Ephemeral(kind) => {
                 let pod = etcd.pod.uid().map(|_| etcd.pod.metadata.clone());
@@ -137,4 +137,17 @@ impl SetLayout {
             Err(_) => HostNode::unseen(name),
         })
     }
+}
+
+/// Whether no Pod before this one can have written to the claim: it has no volume yet, or got a new one for this Pod.
+fn is_untouched(claim: &PersistentVolumeClaim, pod: &Pod) -> bool {
+    let is_unbound = claim.status.as_ref().and_then(|status| status.phase.as_deref()) == Some("Pending");
+    let is_new_volume = claim.annotations().contains_key("volume.kubernetes.io/storage-provisioner")
+        && claim.spec.as_ref().is_some_and(|spec| {
+            let made_for_it = claim.uid().map(|uid| format!("pvc-{uid}"));
+            spec.volume_name == made_for_it && spec.data_source.is_none() && spec.data_source_ref.is_none()
+        });
+    let times = created(pod.meta()).zip(created(claim.meta()));
+    is_unbound
+        || (is_new_volume && times.is_some_and(|(pod, claim)| pod.duration_since(claim).as_secs() <= 1))
 }

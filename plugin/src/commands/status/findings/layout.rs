@@ -14,7 +14,18 @@ use crate::output::count;
 
 pub(super) fn findings(facts: &Facts) -> impl Iterator<Item = Finding> {
     let crowded = one_node(facts).or_else(|| one_zone(facts));
-    [even_size(facts), crowded, ephemeral_storage(facts), hidden_peers(facts)].into_iter().flatten()
+    [even_size(facts), crowded, ephemeral_storage(facts), hidden_peers(facts), forces_new_cluster(facts)]
+        .into_iter()
+        .flatten()
+}
+
+fn forces_new_cluster(facts: &Facts) -> Option<Finding> {
+    let host = facts.hosts.iter().find(|host| host.pod.as_ref().is_some_and(|pod| pod.forces_new_cluster))?;
+    let message = format!(
+        "{} runs with --force-new-cluster, and would drop every other member when it restarts.",
+        host.name
+    );
+    Some(Finding::new(Severity::Warning, Code::ForcesNewCluster, message).and("Remove that setting."))
 }
 
 fn even_size(facts: &Facts) -> Option<Finding> {

@@ -42,6 +42,7 @@ pub(super) enum Code {
     OneZone,
     EphemeralStorage,
     HiddenPeers,
+    ForcesNewCluster,
     OverrideActive,
     OverrideExpired,
 }

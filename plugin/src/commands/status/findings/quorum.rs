@@ -1,7 +1,7 @@
 //! Why there is no quorum, or why we cannot tell, and the way back.
 
 use etcd_guard_shared::etcd::Failure;
-use etcd_guard_shared::quorum::{Health, majority};
+use etcd_guard_shared::quorum::{Health, SeatState, majority};
 
 use super::{Code, Finding, Severity};
 use crate::commands::status::facts::Facts;
@@ -66,8 +66,15 @@ fn no_quorum(facts: &Facts) -> Finding {
         ),
         None => "restore a snapshot (etcdutl snapshot restore)".to_owned(),
     };
+    let dropped =
+        facts.cluster.seats.iter().filter(|seat| seat.member.is_some() && seat.state != SeatState::Open);
+    let replicas =
+        dropped.filter_map(|seat| seat.position).max().map(|top| format!("--replicas={}", top + 1));
+    let target = facts.target.as_ref().map(ToString::to_string);
+    let bring_back =
+        replicas.zip(target).map(|(replicas, target)| facts.kubectl(&["scale", &target, &replicas]));
     cause
-        .and("Delete no volume, and do not scale: the member list cannot change without quorum.")
+        .and("Delete no volume, and do not scale down: the member list cannot change without quorum.")
         .and(format!("If a majority is gone for good, {last_resort}. Recent writes may be lost."))
-        .run([facts.command("status", "--watch")])
+        .run(bring_back.into_iter().chain([facts.command("status", "--watch")]))
 }

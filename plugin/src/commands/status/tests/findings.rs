@@ -178,3 +178,20 @@ fn a_peer_service_matters_when_it_hides_members() {
     assert!(findings::of(&with("unused", Publishes::Nothing)).is_empty());
     assert!(findings::of(&with("etcd", Publishes::AllPods)).is_empty());
 }
+
+#[test]
+fn a_leftover_force_new_cluster_is_named() {
+    let facts = etcd_of(1).with(|it| it.hosts[0].pod.as_mut().unwrap().forces_new_cluster = true);
+    only(&facts, Code::ForcesNewCluster, "--force-new-cluster", None);
+}
+
+#[test]
+fn quorum_lost_to_a_scale_down_is_answered_with_the_scale_that_undoes_it() {
+    let facts = etcd_of(3).with(|it| {
+        it.cluster.consensus = Consensus::Unclear;
+        it.cluster.members[1..].iter_mut().for_each(|member| member.health = Health::Down);
+        it.cluster.seats[1..].iter_mut().for_each(|seat| seat.state = SeatState::Closed);
+    });
+    let fix = findings::of(&facts).remove(0).fix.unwrap();
+    assert!(fix.starts_with("kubectl -n db scale sts/etcd --replicas=3\n"), "{fix}");
+}

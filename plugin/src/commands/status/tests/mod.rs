@@ -58,7 +58,12 @@ impl Facts {
             node_state: Some(NodeState::Ready),
             disk: DiskKind::Claim(format!("data-{name}")),
             disk_terminating: false,
-            pod: Some(PodFacts { name: name.clone(), container: "etcd".into(), etcdctl_flags: Vec::new() }),
+            pod: Some(PodFacts {
+                name: name.clone(),
+                container: "etcd".into(),
+                etcdctl_flags: Vec::new(),
+                forces_new_cluster: false,
+            }),
         });
         self.members.push(MemberFacts {
             id,
