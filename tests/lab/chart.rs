@@ -72,9 +72,21 @@ fn without_the_webhook_only_etcd_is_held(etcd: &Etcd) {
     lab.kubectl("scale sts/web --replicas 0").run().succeeds();
     lab.kubectl("delete sts/web").run().succeeds();
 
+    an_api_server_restarts();
+
     // Its own Pods can be created too.
     scale_webhook(2);
     kubectl("-n etcd-guard rollout status deployment/etcd-guard --timeout 120s").run().succeeds();
+}
+
+fn an_api_server_restarts() {
+    let ready_container = || {
+        let read = "-n kube-system get pod kube-apiserver-cp3 -o jsonpath={.status.containerStatuses[?(@.ready==true)].containerID}";
+        kubectl(read).run().stdout.strip_prefix("containerd://").map(str::to_owned)
+    };
+    let old = eventually("the API server is ready", ready_container);
+    script(&format!("exec cp3 ctr -n k8s.io tasks kill --signal SIGKILL {old}")).run().succeeds();
+    eventually("it is ready again", || ready_container().filter(|new| *new != old));
 }
 
 fn uninstalling_leaves_no_configuration(lab: &Lab) {
