@@ -12,7 +12,7 @@ use kube::api::ListParams;
 use kube::{Api, ResourceExt};
 use tokio::net::TcpStream;
 use tokio::task::JoinSet;
-use tokio::time::sleep;
+use tokio::time::{sleep, timeout};
 
 use super::etcd::{Etcd, SELECTOR, ask, endpoint, member_list};
 use super::members::Members;
@@ -108,7 +108,8 @@ async fn watch(pods: Api<Pod>, mut members: Members, record: Shared) {
             members = current;
         }
         let present = members.voters().filter(|voter| listening.contains_key(&voter.name)).count();
-        let short = present <= members.voters().count() / 2;
+        // A new member can be promoted before its Pod shows an address, so etcd has the last word.
+        let short = present <= members.voters().count() / 2 && !any_serves_a_read(&listening).await;
         let mut record = record.get();
         // A sample is not atomic, so one alone may straddle a change of members.
         if short && was_short {
@@ -117,6 +118,14 @@ async fn watch(pods: Api<Pod>, mut members: Members, record: Shared) {
         record.listening = listening;
         was_short = short;
     }
+}
+
+async fn any_serves_a_read(members: &BTreeMap<String, String>) -> bool {
+    let read = |endpoint: &String| {
+        let get = ask(endpoint.clone(), |mut etcd| async move { etcd.get(PREFIX, None).await });
+        timeout(Duration::from_millis(400), get)
+    };
+    join_all(members.values().map(read)).await.iter().any(|answer| matches!(answer, Ok(Ok(_))))
 }
 
 async fn listens(pod: &Pod) -> Option<(String, String)> {
