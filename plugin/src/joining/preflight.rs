@@ -162,9 +162,10 @@ impl Preflight<'_> {
         let name = self.set.spec.as_ref().and_then(|spec| spec.service_name.as_deref()).unwrap_or_default();
         let is_probed = self.joiner.pod.as_ref().is_some_and(|etcd| etcd.container.readiness_probe.is_some());
         let needs_dns_first = is_probed || peer_urls.iter().any(|url| url.tls);
-        let place = self.etcd.in_kubernetes().filter(|_| {
-            needs_dns_first && peer_urls.iter().any(|url| url.host.split('.').nth(1) == Some(name))
-        });
+        let place = self
+            .etcd
+            .in_kubernetes()
+            .filter(|_| needs_dns_first && peer_urls.iter().any(|url| url.resolves_through(name)));
         let Some(place) = place else { return Ok(()) };
         match api::get(&Api::<Service>::namespaced(place.kube.clone(), place.target.namespace()), name).await
         {

@@ -27,6 +27,11 @@ impl Url {
         matches!(self.host.as_str(), "localhost" | "127.0.0.1" | "::1")
     }
 
+    /// Whether its host is a Pod's name in DNS under this headless Service.
+    pub fn resolves_through(&self, service: &str) -> bool {
+        self.host.split('.').nth(1) == Some(service)
+    }
+
     pub(super) fn is_wildcard(&self) -> bool {
         self.host.parse().is_ok_and(|ip: IpAddr| ip.is_unspecified())
     }

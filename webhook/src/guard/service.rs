@@ -49,7 +49,7 @@ impl Request {
     /// A member whose URLs we do not know most likely uses the Service that its StatefulSet names.
     fn resolves(&self, member: &Sighting) -> bool {
         let urls = &member.listed.peer_urls;
-        let through_it = |url: Url| url.host.split('.').nth(1) == Some(&self.service);
+        let through_it = |url: Url| url.resolves_through(&self.service);
         urls.is_empty() || urls.iter().filter_map(|url| url.parse().ok()).any(through_it)
     }
 }

@@ -100,7 +100,7 @@ fn hidden_peers(facts: &Facts) -> Option<Finding> {
             let finding = finding(Severity::Advice, "hides Pods that are not Ready");
             Some(finding.run([facts.kubectl(&["patch", "service", name, "-p", patch])]))
         }
-        Publishes::Nothing if peer_urls.any(|url| url.host.split('.').nth(1) == Some(name)) => {
+        Publishes::Nothing if peer_urls.any(|url| url.resolves_through(name)) => {
             Some(finding(Severity::Warning, "does not exist").and(
                 "Create it again: headless, with publishNotReadyAddresses and the StatefulSet's selector.",
             ))
