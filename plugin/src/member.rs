@@ -19,17 +19,17 @@ pub(crate) struct Pick<'a> {
 pub(crate) struct TargetAndMember {
     /// sts/NAME, cluster/NAME, control-plane or a bare name
     #[arg(value_name = "TARGET")]
-    first: Option<String>,
+    target: Option<String>,
     /// The member's name or hex ID, or its Pod, Node or Machine
     #[arg(value_name = "MEMBER")]
-    second: Option<String>,
+    member: Option<String>,
     #[command(flatten)]
     pub endpoints: EndpointFlags,
 }
 
 impl TargetAndMember {
     pub(crate) fn split(&self) -> (Option<&str>, Option<&str>) {
-        match (self.first.as_deref(), self.second.as_deref()) {
+        match (self.target.as_deref(), self.member.as_deref()) {
             (Some(word), None) if self.endpoints.are_given() && !crate::target::is_unmistakable(word) => {
                 (None, Some(word))
             }

@@ -5,6 +5,7 @@ use std::io::Write;
 
 use anstyle::{AnsiColor, Style};
 use etcd_guard_shared::printable;
+pub(crate) use etcd_guard_shared::printable_lines;
 use serde::Serialize;
 
 use crate::error::{Error, Result};
@@ -49,10 +50,6 @@ pub(crate) fn show<T: Display>(
         Some(Format::Wide) | None => say(text()),
     }
     Ok(())
-}
-
-pub(crate) fn printable_lines(text: &str) -> String {
-    text.lines().map(printable).collect::<Vec<_>>().join("\n")
 }
 
 /// One word of a command that a person may paste into a shell.

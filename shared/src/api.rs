@@ -13,7 +13,8 @@ use kube::{Api, Resource, ResourceExt};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use crate::printable;
+pub use crate::names::is_name;
+use crate::{printable, printable_lines};
 
 /// A backstop. Each program bounds its calls more tightly: by `--request-timeout`, or by the review's deadline.
 const DEADLINE: Duration = Duration::from_secs(120);
@@ -118,12 +119,6 @@ pub(crate) async fn attempt<T>(
     Err(ApiError { attempt, cause })
 }
 
-/// Whether Kubernetes could have an object of this name.
-pub fn is_name(name: &str) -> bool {
-    let allowed = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit() || matches!(c, '-' | '.');
-    name.len() <= 253 && name.starts_with(|c: char| c.is_ascii_alphanumeric()) && name.chars().all(allowed)
-}
-
 pub(crate) fn root_cause(error: &(dyn Error + 'static)) -> String {
     let root = std::iter::successors(Some(error), |&error| error.source()).last();
     printable(&root.unwrap_or(error).to_string())
@@ -172,7 +167,7 @@ impl fmt::Display for ApiError {
                  Check the kubeconfig and its context. To reach etcd without Kubernetes, use --endpoints."
             ),
             Cause::Answered(status) => {
-                let message = status.message.lines().map(printable).collect::<Vec<_>>().join("\n");
+                let message = printable_lines(&status.message);
                 write!(f, "cannot {attempt}: {message}")?;
                 match status.code {
                     401 => f.write_str("\nThe API server does not accept these credentials. Log in again."),

@@ -10,6 +10,8 @@ pub mod etcd;
 pub mod hosts;
 pub mod ledger;
 mod metadata;
+#[doc(hidden)]
+pub mod names;
 pub mod observe;
 pub mod products;
 pub mod quorum;
@@ -18,7 +20,7 @@ mod text;
 
 use std::time::Duration;
 
-pub use text::printable;
+pub use text::{printable, printable_lines};
 
 /// The most members that one etcd may have here. etcd itself advises no more than 7.
 pub const MOST_MEMBERS: usize = 32;

@@ -1,5 +1,7 @@
 //! Text from a cluster stays text, wherever it is shown.
 
+use std::borrow::Cow;
+
 /// Longer than any honest name, URL or error.
 const MOST_CHARACTERS: usize = 1024;
 
@@ -14,6 +16,17 @@ pub fn printable(text: &str) -> String {
         if is_invisible(c) { shown.extend(c.escape_default()) } else { shown.push(c) }
     }
     shown
+}
+
+/// The same for each line of a message.
+#[doc(hidden)]
+pub fn printable_lines(text: &str) -> String {
+    text.lines().map(printable).collect::<Vec<_>>().join("\n")
+}
+
+/// A file's text, whichever byte-order mark its editor gave it.
+pub(crate) fn decode(bytes: &[u8]) -> Cow<'_, str> {
+    encoding_rs::UTF_8.decode(bytes).0
 }
 
 #[cfg(test)]

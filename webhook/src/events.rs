@@ -3,12 +3,8 @@
 use std::{sync::Arc, time::Duration};
 
 use anyhow::Context;
-use jiff::Timestamp;
-use k8s_openapi::{
-    api::core::v1::{Event, EventSource, ObjectReference},
-    apimachinery::pkg::apis::meta::v1::{MicroTime, ObjectMeta, Time},
-};
-use kube::{Api, api::PostParams};
+use k8s_openapi::api::core::v1::ObjectReference;
+use kube::runtime::events::{self, Event, EventType, Reporter};
 use tokio::{sync::mpsc, time::timeout};
 use tracing::warn;
 
@@ -54,9 +50,9 @@ impl Recorder {
 
 impl Writer {
     pub(crate) async fn run(mut self, kube: kube::Client) {
-        let instance = std::env::var("HOSTNAME").unwrap_or_else(|_| COMPONENT.into());
+        let reporter = Reporter { controller: COMPONENT.into(), instance: std::env::var("HOSTNAME").ok() };
         while let Some(note) = self.queue.recv().await {
-            if let Err(error) = write(&kube, &instance, note).await {
+            if let Err(error) = write(&kube, &reporter, note).await {
                 self.metrics.events_dropped.inc();
                 warn!(error = format!("{error:#}"), "cannot write an Event");
             }
@@ -64,26 +60,15 @@ impl Writer {
     }
 }
 
-async fn write(kube: &kube::Client, instance: &str, note: Note) -> anyhow::Result<()> {
-    // An Event about a cluster-scoped object may live only in `default` or `kube-system`.
-    let events = Api::namespaced(kube.clone(), note.subject.namespace.as_deref().unwrap_or("kube-system"));
-    let now = Timestamp::now();
+async fn write(kube: &kube::Client, reporter: &Reporter, note: Note) -> anyhow::Result<()> {
     let event = Event {
-        metadata: ObjectMeta { generate_name: Some(format!("{COMPONENT}-")), ..ObjectMeta::default() },
-        involved_object: note.subject,
-        type_: Some("Warning".into()),
-        action: Some("Review".into()),
-        reason: Some(note.reason.into()),
-        message: Some(note.message),
-        count: Some(1),
-        event_time: Some(MicroTime(now)),
-        first_timestamp: Some(Time(now)),
-        last_timestamp: Some(Time(now)),
-        source: Some(EventSource { component: Some(COMPONENT.into()), host: None }),
-        reporting_component: Some(COMPONENT.into()),
-        reporting_instance: Some(instance.into()),
-        ..Event::default()
+        type_: EventType::Warning,
+        action: "Review".into(),
+        reason: note.reason.into(),
+        note: Some(note.message),
+        secondary: None,
     };
-    timeout(WRITE_TIMEOUT, events.create(&PostParams::default(), &event)).await.context("no answer")??;
-    Ok(())
+    // A recorder that is kept folds all denials on one object into the first, and so loses who asked for what.
+    let recorder = events::Recorder::new(kube.clone(), reporter.clone());
+    Ok(timeout(WRITE_TIMEOUT, recorder.publish(&event, &note.subject)).await.context("no answer")??)
 }

@@ -23,7 +23,7 @@ rules:
   {{- if .Values.readSecrets }}
   - {apiGroups: [""], resources: [secrets], verbs: [get]}
   {{- end }}
-  - {apiGroups: [""], resources: [events], verbs: [create]}
+  - {apiGroups: ["", events.k8s.io], resources: [events], verbs: [create]}
   - {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [list]}
   - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [get, create, update]}
   - {apiGroups: [cluster.x-k8s.io], resources: [clusters, machines], verbs: [get, list]}

@@ -32,6 +32,8 @@ pub(crate) async fn run(cli: Cli) -> Result<ExitCode> {
         Command::Endpoints(args) => endpoints::run(&context, args).await.map(done),
         Command::Allow(args) => allow::run(&context, args).await.map(done),
         Command::Create(args) => create::run(&context, args).await.map(done),
-        Command::Complete(args) => complete::run(args).await.map(done),
+        Command::Complete(args) => {
+            complete::run(<Cli as clap::CommandFactory>::command(), args).await.map(done)
+        }
     }
 }

@@ -6,13 +6,15 @@ use jiff::Timestamp;
 use rustls::pki_types::CertificateDer;
 use x509_parser::prelude::{GeneralName, X509Certificate};
 
+use crate::printable;
+
 /// Bounds the signatures checked for one certificate.
 const MAX_DEPTH: usize = 4;
 const MAX_NAMESAKES: usize = 4;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct CertificateFacts {
-    /// Such as `O=system:masters, CN=admin`, with control characters replaced.
+    /// Such as `O=system:masters, CN=admin`, with control characters escaped.
     pub subject: String,
     pub not_before: Timestamp,
     pub not_after: Timestamp,
@@ -124,8 +126,4 @@ pub(super) fn authority_of<'a>(
 
 pub(super) fn x509(der: &[u8]) -> Option<X509Certificate<'_>> {
     x509_parser::parse_x509_certificate(der).ok().map(|(_, certificate)| certificate)
-}
-
-fn printable(text: &str) -> String {
-    text.chars().take(256).map(|c| if c.is_control() { char::REPLACEMENT_CHARACTER } else { c }).collect()
 }

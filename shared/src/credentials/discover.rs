@@ -8,7 +8,7 @@ use k8s_openapi::api::core::v1::{Container, Pod};
 
 use super::Credentials;
 use super::certificate::{Certificate, authority_of};
-use super::inventory::{Bundle, Inventory, Member};
+use super::inventory::{Bundle, EtcdContainer, Inventory};
 use super::login::Login;
 use super::tls::{Identity, Tls};
 use super::verifier::Trust;
@@ -66,7 +66,7 @@ impl Credentials {
         client_secret: Option<&str>,
         via: Via,
     ) -> Result<Self, NoCredentials> {
-        let member = Member { pod, container, settings, sources };
+        let member = EtcdContainer { pod, container, settings, sources };
         let named = client_secret.map(|name| Object::Secret(name.trim().to_owned()));
         let mut login = None;
         if let Some(object) = &named {
@@ -90,7 +90,7 @@ impl Credentials {
     }
 }
 
-async fn find_tls(member: Member<'_>, named: Option<Object>) -> Result<(Tls, String), NoCredentials> {
+async fn find_tls(member: EtcdContainer<'_>, named: Option<Object>) -> Result<(Tls, String), NoCredentials> {
     let settings = member.settings;
     let mut search = Search::start(member, named).await;
     let must_show = settings.has(Setting::TrustedCaFile) || settings.is_on(Setting::ClientCertAuth);
@@ -146,7 +146,7 @@ struct Search {
 }
 
 impl Search {
-    async fn start(member: Member<'_>, named: Option<Object>) -> Self {
+    async fn start(member: EtcdContainer<'_>, named: Option<Object>) -> Self {
         let settings = member.settings;
         let mut inventory = member.mounted().await;
         let (server, peer) = member.own_certificates(&inventory).await;
@@ -165,7 +165,7 @@ impl Search {
         }
     }
 
-    async fn guess(&mut self, member: Member<'_>) {
+    async fn guess(&mut self, member: EtcdContainer<'_>) {
         let objects = likely_objects(member.pod, member.container);
         self.guessed_names = objects.iter().map(|object| object.name().escape_debug().to_string()).collect();
         let known_failures = self.inventory.failures.len();

@@ -16,14 +16,14 @@ const MAX_BYTES: usize = 2 << 20;
 
 /// The member whose credentials are sought.
 #[derive(Clone, Copy)]
-pub(super) struct Member<'a> {
+pub(super) struct EtcdContainer<'a> {
     pub(super) pod: &'a Pod,
     pub(super) container: &'a Container,
     pub(super) settings: &'a Settings,
     pub(super) sources: &'a Sources,
 }
 
-impl Member<'_> {
+impl EtcdContainer<'_> {
     pub(super) async fn file(self, path: &str) -> Result<Option<File>, SourceError> {
         read_file(self.pod, self.container, &self.settings.environment, self.sources, path).await
     }

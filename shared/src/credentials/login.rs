@@ -3,8 +3,9 @@
 use std::collections::BTreeMap;
 use std::fmt;
 
-use super::inventory::Member;
+use super::inventory::EtcdContainer;
 use crate::spec::{Environment, SourceError, known};
+use crate::text;
 
 const ROOT_PASSWORD: &str = "ETCD_ROOT_PASSWORD";
 const ROOT_PASSWORD_FILE: &str = "ETCD_ROOT_PASSWORD_FILE";
@@ -39,7 +40,7 @@ impl Login {
     }
 
     /// The login that the container's variables give, and where it was found.
-    pub(super) async fn of(member: Member<'_>) -> Result<Option<(Self, String)>, SourceError> {
+    pub(super) async fn of(member: EtcdContainer<'_>) -> Result<Option<(Self, String)>, SourceError> {
         let wanted = [ROOT_PASSWORD, ROOT_PASSWORD_FILE, ETCDCTL_USER, ETCDCTL_PASSWORD].map(str::to_owned);
         let environment =
             Environment::read(member.pod, member.container, member.sources, wanted.clone().into()).await;
@@ -70,8 +71,7 @@ impl Login {
     }
 }
 
-/// Without the byte-order mark and the final newline that editors add.
+/// Without the final newline that editors add.
 fn line(bytes: &[u8]) -> Option<String> {
-    let text = str::from_utf8(bytes).ok()?.trim_start_matches('\u{feff}').trim_end_matches(['\r', '\n']);
-    (!text.is_empty()).then(|| text.to_owned())
+    Some(text::decode(bytes).trim_end_matches(['\r', '\n']).to_owned()).filter(|line| !line.is_empty())
 }

@@ -3,6 +3,8 @@
 mod certificate;
 mod discover;
 mod inventory;
+#[doc(hidden)]
+pub mod issue;
 mod login;
 mod mounted;
 mod pem;

@@ -5,7 +5,7 @@ use std::fmt;
 use k8s_openapi::api::core::v1::{Container, Pod};
 
 use super::certificate::{Certificate, CertificateFacts, authority_of};
-use super::inventory::{Bundle, Inventory, Member};
+use super::inventory::{Bundle, EtcdContainer, Inventory};
 use crate::spec::{Setting, Settings, Sources};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -40,7 +40,7 @@ pub(crate) async fn mounted_certificates(
     settings: &Settings,
     sources: &Sources,
 ) -> Vec<MountedCertificate> {
-    let member = Member { pod, container, settings, sources };
+    let member = EtcdContainer { pod, container, settings, sources };
     let mounted = if settings.opaque { member.mounted().await } else { Inventory::default() };
     let (server, peer) = member.own_certificates(&mounted).await;
     let mut found = Vec::new();

@@ -7,6 +7,7 @@ use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 
 use super::certificate::Certificate;
+use crate::text;
 
 const MAX_BYTES: usize = 1 << 20;
 /// Room for a bundle of every public CA.
@@ -88,14 +89,12 @@ impl Key {
     }
 }
 
-/// Drops byte-order marks, indentation and carriage returns, and parts files that were joined with no
-/// newline between them.
+/// Drops indentation and carriage returns, and parts files that were joined with no newline between them.
 fn tidy(pem: &[u8], role: &'static str) -> Result<String, PemError> {
     if pem.len() > MAX_BYTES {
         return Err(PemError::TooLarge(role));
     }
-    let text =
-        String::from_utf8_lossy(pem).replace('\u{feff}', "").replace("----------BEGIN", "-----\n-----BEGIN");
+    let text = text::decode(pem).replace("-----BEGIN", "\n-----BEGIN");
     Ok(text
         .split(['\r', '\n'])
         .map(str::trim)

@@ -2,20 +2,17 @@
 
 use std::fmt;
 use std::sync::Arc;
+use std::time::Duration;
 
-use rcgen::{
-    CertificateParams, DistinguishedName, DnType, ExtendedKeyUsagePurpose, Issuer, KeyPair, KeyUsagePurpose,
-};
 use rustls::ClientConfig;
 use rustls::sign::{CertifiedKey, SingleCertAndKey};
-use time::{Duration, OffsetDateTime};
 
 use super::certificate::{Certificate, authority_of, x509};
+use super::issue::{self, Issued, Request, Signer};
 use super::pem::{self, Key, PROVIDER, PemError};
 use super::verifier::{AnyName, Trust};
 
-const MINTED_LIFETIME: Duration = Duration::hours(1);
-const CLOCK_SKEW: Duration = Duration::minutes(5);
+const MINTED_LIFETIME: Duration = Duration::from_hours(1);
 
 #[derive(Clone)]
 pub struct Tls {
@@ -104,7 +101,7 @@ impl Identity {
         {
             return Err(cannot("its name is malformed"));
         }
-        let (certificate, key) =
+        let Issued { certificate, key } =
             sign_client(authority, &self.key).map_err(|error| cannot(&error.to_string()))?;
         let mut chain: Vec<_> = Certificate::parse(certificate.der().clone()).into_iter().collect();
         if authority_of(&chain, std::slice::from_ref(authority)).is_none() {
@@ -115,18 +112,8 @@ impl Identity {
     }
 }
 
-fn sign_client(authority: &Certificate, key: &Key) -> Result<(rcgen::Certificate, KeyPair), rcgen::Error> {
-    let issuer = Issuer::from_ca_cert_der(&authority.der, KeyPair::try_from(&*key.der)?)?;
-    let now = OffsetDateTime::now_utc();
-    let mut params = CertificateParams::default();
-    params.distinguished_name = DistinguishedName::new();
-    params.distinguished_name.push(DnType::OrganizationName, "etcd-guard");
+fn sign_client(authority: &Certificate, key: &Key) -> Result<Issued, issue::Error> {
     // With auth on, only root may change the member list.
-    params.distinguished_name.push(DnType::CommonName, "root");
-    params.not_before = now - CLOCK_SKEW;
-    params.not_after = now + MINTED_LIFETIME;
-    params.key_usages = vec![KeyUsagePurpose::DigitalSignature];
-    params.extended_key_usages = vec![ExtendedKeyUsagePurpose::ClientAuth];
-    let key = KeyPair::generate()?;
-    Ok((params.signed_by(&key, &issuer)?, key))
+    let request = Request { organization: Some("etcd-guard"), ..Request::new("root", MINTED_LIFETIME) };
+    Signer::from_der(&authority.der, &key.der)?.issue(&request)
 }

@@ -58,9 +58,8 @@ pub(super) async fn find(pod: &Pod, container: &Container, sources: &Sources) ->
 }
 
 fn parse(bytes: &[u8]) -> Option<Value> {
-    let text = str::from_utf8(bytes).ok().filter(|text| text.len() <= MAX_BYTES)?;
-    let text = text.trim_start_matches('\u{feff}');
-    let document = serde_json::from_str(text).ok().or_else(|| serde_saphyr::from_str(text).ok());
+    let text = (bytes.len() <= MAX_BYTES).then(|| crate::text::decode(bytes))?;
+    let document = serde_json::from_str(&text).ok().or_else(|| serde_saphyr::from_str(&text).ok());
     document.filter(Value::is_object)
 }
 

@@ -9,6 +9,8 @@ use k8s_openapi::api::core::v1::{ConfigMap, Secret};
 use kube::Api;
 use tokio::sync::OnceCell;
 
+use crate::names::is_name;
+
 const DEADLINE: Duration = Duration::from_secs(5);
 const MAX_OBJECTS: usize = 256;
 
@@ -122,7 +124,7 @@ impl Sources {
     }
 
     fn slot(&self, object: &Object) -> Result<Slot, Cause> {
-        if !is_valid_name(object.name()) || !is_valid_name(&self.namespace) {
+        if !is_name(object.name()) || !is_name(&self.namespace) {
             return Err(Cause::InvalidName);
         }
         if matches!(object, Object::Secret(_)) && self.access == SecretAccess::Forbidden {
@@ -159,14 +161,6 @@ impl Sources {
         let text = text.into_iter().flatten().map(|(key, text)| (key, text.into_bytes()));
         Ok(Arc::new(binary.chain(text).collect()))
     }
-}
-
-/// A DNS subdomain has nothing in it that could alter a request's URL.
-fn is_valid_name(name: &str) -> bool {
-    let alphanumeric = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit();
-    name.len() <= 253
-        && name.starts_with(alphanumeric)
-        && name.chars().all(|c| alphanumeric(c) || c == '-' || c == '.')
 }
 
 #[cfg(test)]

@@ -4,6 +4,9 @@ use std::fmt;
 use std::net::{IpAddr, Ipv6Addr};
 use std::str::FromStr;
 
+use http::Uri;
+use rustls::pki_types::ServerName;
+
 pub(super) const CLIENT_PORT: u16 = 2379;
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -49,24 +52,23 @@ impl FromStr for Url {
             "https" => true,
             _ => return Err(invalid("its scheme is neither http nor https")),
         };
-        let (host, port) = split_port(address.trim_end_matches('/'));
-        let host = host.strip_prefix('[').and_then(|host| host.strip_suffix(']')).unwrap_or(host);
-        let is_name = (1..=253).contains(&host.len())
-            && host.chars().all(|c| c.is_ascii_alphanumeric() || matches!(c, '-' | '.' | '_'));
-        if !is_name && host.parse::<Ipv6Addr>().is_err() {
-            return Err(invalid("its host is neither a name nor an IP address"));
+        let address = address.trim_end_matches('/');
+        if address.parse::<Ipv6Addr>().is_ok() {
+            return Ok(Self { tls, host: address.to_owned(), port: CLIENT_PORT });
         }
-        let port = port.map_or(Some(CLIENT_PORT), |port| port.parse().ok().filter(|port| *port != 0));
-        let port = port.ok_or_else(|| invalid("its port is not a number from 1 to 65535"))?;
+        let no_host = || invalid("its host is neither a name nor an IP address");
+        let uri: Uri = format!("http://{address}").parse().map_err(|_| no_host())?;
+        let authority = uri.authority().ok_or_else(no_host)?;
+        let host = authority.host().trim_matches(['[', ']']);
+        if ServerName::try_from(host).is_err() || !address.starts_with(authority.host()) {
+            return Err(no_host());
+        }
+        let port = if address == authority.host() { Some(CLIENT_PORT) } else { authority.port_u16() };
+        let port = port
+            .filter(|port| *port != 0 && address == authority.as_str())
+            .ok_or_else(|| invalid("its port is not a number from 1 to 65535"))?;
         Ok(Self { tls, host: host.to_owned(), port })
     }
-}
-
-fn split_port(address: &str) -> (&str, Option<&str>) {
-    if address.ends_with(']') || address.parse::<Ipv6Addr>().is_ok() {
-        return (address, None);
-    }
-    address.rsplit_once(':').map_or((address, None), |(host, port)| (host, Some(port)))
 }
 
 impl fmt::Display for Url {

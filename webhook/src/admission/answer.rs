@@ -88,7 +88,7 @@ pub(super) struct Finding {
 
 impl Finding {
     pub(super) fn new(class: Class, reason: &str) -> Self {
-        Self { class, reason: text::printable(reason), warnings: Vec::new(), blind: false, subject: None }
+        Self { class, reason: text::bounded(reason), warnings: Vec::new(), blind: false, subject: None }
     }
 
     pub(super) fn overrun() -> Self {

@@ -139,7 +139,7 @@ async fn warn_mode_gives_a_denial_line_by_line() {
     let denial = Decision { warnings: vec!["three".into()], ..Outcome::Denied("one\ntwo\x07".into()).into() };
     let mut harness = Harness::deciding(Mode::Warn, denial);
     let response = harness.ask(REQUIRED, &delete("db")).await;
-    assert_eq!(response["warnings"].as_array().unwrap()[1..], ["one", "two", "three"]);
+    assert_eq!(response["warnings"].as_array().unwrap()[1..], ["one", r"two\u{7}", "three"]);
     assert_eq!(harness.events.queue.try_recv().unwrap().reason, "WouldDeny");
 }
 

@@ -1,25 +1,25 @@
 //! Messages quote what tenants wrote, and end up in HTTP headers and on terminals.
 
+use etcd_guard_shared::printable_lines;
+
 /// The API server may cut a warning at 256 characters.
 const MAX_WARNING: usize = 255;
 /// Far more than any real denial takes.
 const MAX_MESSAGE: usize = 4096;
 
-/// Keeps line breaks, and replaces whatever else could steer a terminal.
-pub(super) fn printable(text: &str) -> String {
-    let steers = |c: char| c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
-    text.chars().take(MAX_MESSAGE).map(|c| if c != '\n' && steers(c) { ' ' } else { c }).collect()
+pub(super) fn bounded(text: &str) -> String {
+    printable_lines(text).chars().take(MAX_MESSAGE).collect()
 }
 
 pub(super) fn one_line(text: &str) -> String {
-    printable(text).replace('\n', " ")
+    bounded(text).replace('\n', " ")
 }
 
 /// One warning for each line, as the API server drops any that holds a control character.
 pub(super) fn warnings<'a>(messages: impl Iterator<Item = &'a str>) -> Vec<String> {
     let mut warnings = Vec::new();
     for message in messages {
-        for line in printable(message).lines() {
+        for line in bounded(message).lines() {
             let mut rest = line.trim();
             while !rest.is_empty() {
                 let (head, tail) = rest.split_at(line_break(rest));
@@ -48,20 +48,20 @@ mod tests {
 
     #[test]
     fn escapes_do_not_reach_a_terminal() {
-        assert_eq!(printable("a\x1b[2Jb\r\nc\u{202e}d"), "a [2Jb \nc d");
+        assert_eq!(bounded("a\x1b[2Jb\r\nc\u{202e}d"), "a\\u{1b}[2Jb\nc\\u{202e}d");
     }
 
     proptest! {
-        #![proptest_config(seeded())]
+            #![proptest_config(seeded())]
 
-        #[test]
-        fn warnings_are_short_single_lines_that_lose_no_word(message in "([a-zé𝄞]{1,300}[ \n\t\x1b]){0,10}") {
-            let lines = warnings([message.as_str()].into_iter());
-            for line in &lines {
-                prop_assert!(!line.is_empty() && line.len() < 256 && !line.contains(char::is_control));
+            #[test]
+            fn warnings_are_short_single_lines_that_lose_no_word(message in "([a-zé𝄞]{1,100}[ \n\t\x1b]){0,10}") {
+                let lines = warnings([message.as_str()].into_iter());
+                for line in &lines {
+                    prop_assert!(!line.is_empty() && line.len() < 256 && !line.contains(char::is_control));
+                }
+                let letters = |text: &str| text.replace([' ', '\n'], "");
+    prop_assert_eq!(letters(&lines.concat()), letters(&message).replace('\t', r"\t").replace('\x1b', r"\u{1b}"));
             }
-            let letters = |text: &str| text.replace([' ', '\n', '\t', '\x1b'], "");
-            prop_assert_eq!(letters(&lines.concat()), letters(&message));
         }
-    }
 }

@@ -3,23 +3,16 @@
 use std::{sync::Arc, time::Duration};
 
 use anyhow::{Context, ensure};
+use etcd_guard_shared::credentials::issue::{Issued, Request, Signer};
 use jiff::Timestamp;
-use rcgen::{
-    BasicConstraints, CertificateParams, CertifiedIssuer, DnType, ExtendedKeyUsagePurpose, IsCa, KeyPair,
-    KeyUsagePurpose,
-};
 use rustls::{
     RootCertStore,
     client::{WebPkiServerVerifier, danger::ServerCertVerifier},
     pki_types::{CertificateDer, PrivateKeyDer, ServerName, UnixTime, pem::PemObject},
     sign::CertifiedKey,
 };
-use time::OffsetDateTime;
 
 use super::provider;
-
-/// Allows for an API server whose clock is behind ours.
-const BACKDATE: Duration = Duration::from_hours(1);
 
 /// A certificate chain and its key, in PEM, that match and were in date when parsed.
 #[derive(Clone)]
@@ -57,28 +50,12 @@ impl Pair {
         now: Timestamp,
         lifetime: Duration,
     ) -> anyhow::Result<(Authority, Self)> {
-        let start = OffsetDateTime::from_unix_timestamp(now.as_second())?;
-        let params = |names: Vec<String>, common_name: String| {
-            CertificateParams::new(names).map(|mut params| {
-                params.distinguished_name.push(DnType::CommonName, common_name);
-                (params.not_before, params.not_after) = (start - BACKDATE, start + lifetime);
-                params
-            })
-        };
-
-        let mut authority = params(Vec::new(), format!("etcd-guard CA {}", now.as_millisecond()))?;
-        authority.is_ca = IsCa::Ca(BasicConstraints::Constrained(0));
-        authority.key_usages = vec![KeyUsagePurpose::KeyCertSign];
-        let authority = CertifiedIssuer::self_signed(authority, KeyPair::generate()?)?;
-
-        let mut leaf = params(vec![name.to_str().into_owned()], "etcd-guard".into())?;
-        leaf.key_usages = vec![KeyUsagePurpose::DigitalSignature];
-        leaf.extended_key_usages = vec![ExtendedKeyUsagePurpose::ServerAuth];
-        leaf.use_authority_key_identifier_extension = true;
-        let key = KeyPair::generate()?;
-        let leaf = leaf.signed_by(&key, &authority)?;
-
-        let pair = Self::parse(leaf.pem().into_bytes(), key.serialize_pem().into_bytes(), now)?;
+        let common_name = format!("etcd-guard CA {}", now.as_millisecond());
+        let (signer, authority) = Signer::generate(&Request { now, ..Request::new(&common_name, lifetime) })?;
+        let hosts = vec![name.to_str().into_owned()];
+        let request = Request { hosts, for_clients: false, now, ..Request::new("etcd-guard", lifetime) };
+        let Issued { certificate, key } = signer.issue(&request)?;
+        let pair = Self::parse(certificate.pem().into_bytes(), key.serialize_pem().into_bytes(), now)?;
         Ok((Authority(authority.der().clone()), pair))
     }
 }

@@ -9,11 +9,11 @@ mod live;
 use std::ffi::OsString;
 use std::path::Path;
 
-use clap::{CommandFactory, Parser};
+use clap::{Command, FromArgMatches};
 use etcd_guard_shared::hosts::Target;
 
 use self::grammar::{Position, Wanted};
-use crate::cli::Cli;
+use crate::cli::KubectlFlags;
 use crate::error::Result;
 use crate::output;
 
@@ -41,22 +41,19 @@ pub(crate) fn command_line(arguments: impl IntoIterator<Item = OsString>) -> Vec
 }
 
 /// Never fails: an error would land in the middle of what the user is typing.
-pub(crate) async fn run(args: Args) -> Result<()> {
-    let Position { wanted, partial, global_flags } = grammar::locate(Cli::command(), &args.words);
-    // `list` needs no argument, so it serves to have the flags parsed.
-    let typed = ["kubectl-etcd", "list"].map(String::from).into_iter().chain(global_flags);
-    let flags = Cli::try_parse_from(typed).map(|cli| cli.kubectl).ok();
-
-    let candidates = match (&wanted, flags) {
+pub(crate) async fn run(definition: Command, args: Args) -> Result<()> {
+    let position = grammar::locate(definition, &args.words);
+    let Position { wanted, partial, typed } = &position;
+    let candidates = match (wanted, KubectlFlags::from_arg_matches(typed).ok()) {
         (Wanted::OneOf(words), _) => words.iter().map(|(word, help)| format!("{word}\t{help}")).collect(),
-        (Wanted::Targets, Some(flags)) => spell(live::targets(flags).await, &partial),
-        (Wanted::Members { target }, Some(flags)) => live::members(flags, target.as_deref()).await,
+        (Wanted::Targets, Some(flags)) => spell(live::targets(flags).await, partial),
+        (Wanted::Members, Some(flags)) => live::members(flags, position.target()).await,
         (Wanted::Namespaces, Some(flags)) => live::namespaces(flags).await,
         (Wanted::Contexts, Some(flags)) => live::contexts(&flags),
         (Wanted::Files, _) | (_, None) => Vec::new(),
     };
-    candidates.iter().filter(|it| it.starts_with(&partial)).for_each(|it| output::say(it.trim_end()));
-    output::say(if wanted == Wanted::Files { OFFER_FILES } else { NO_FILES });
+    candidates.iter().filter(|it| it.starts_with(partial)).for_each(|it| output::say(it.trim_end()));
+    output::say(if *wanted == Wanted::Files { OFFER_FILES } else { NO_FILES });
     Ok(())
 }
 
@@ -71,8 +68,10 @@ fn spell(targets: Vec<Target>, partial: &str) -> Vec<String> {
 
 #[cfg(test)]
 mod tests {
+    use clap::Parser;
+
     use super::*;
-    use crate::cli::Command;
+    use crate::cli::{Cli, Command};
 
     fn parsed(line: &[&str]) -> Command {
         Cli::try_parse_from(command_line(line.iter().map(OsString::from))).unwrap().command

@@ -2,6 +2,8 @@
 
 use std::collections::BTreeMap;
 
+use etcd_guard_shared::names::is_dns_label;
+
 /// A Pod's revision label adds 11 characters to the name, and must fit in 63.
 const LONGEST_NAME: usize = 52;
 
@@ -118,11 +120,6 @@ fn label(text: &str) -> Result<(String, String), &'static str> {
         Some((key, value)) if !key.is_empty() => Ok((key.to_owned(), value.to_owned())),
         _ => Err("write it as KEY=VALUE"),
     }
-}
-
-fn is_dns_label(text: &str) -> bool {
-    let is_allowed = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '-';
-    (1..=63).contains(&text.len()) && text.chars().all(is_allowed) && text.trim_matches('-') == text
 }
 
 #[cfg(test)]

@@ -1,6 +1,7 @@
 //! What is in the namespace already, and so what is left to create.
 
 use etcd_guard_shared::api;
+use etcd_guard_shared::credentials::issue;
 use etcd_guard_shared::hosts::split_ordinal;
 use futures::future::try_join_all;
 use k8s_openapi::ByteString;
@@ -64,7 +65,7 @@ impl Ground {
                 ))
             })?),
         };
-        let manifests = || -> std::result::Result<_, rcgen::Error> {
+        let manifests = || -> std::result::Result<_, issue::Error> {
             let authority = authority.map_or_else(|| Authority::generate(blueprint), Ok)?;
             missing.into_iter().map(|part| Ok((part, part.manifest(blueprint, &authority)?))).collect()
         };

@@ -1,8 +1,9 @@
 //! The objects that make up one etcd. No I/O.
 
-use etcd_guard_shared::hosts::CLIENT_SECRET;
 use std::fmt;
 
+use etcd_guard_shared::credentials::issue;
+use etcd_guard_shared::hosts::CLIENT_SECRET;
 use k8s_openapi::ByteString;
 use k8s_openapi::api::apps::v1::StatefulSet;
 use k8s_openapi::api::core::v1::{Secret, Service};
@@ -80,7 +81,7 @@ impl Part {
         self,
         blueprint: &Blueprint,
         ca: &Authority,
-    ) -> Result<DynamicObject, rcgen::Error> {
+    ) -> Result<DynamicObject, issue::Error> {
         let body = match self {
             Self::Secret(holder) => {
                 let files = ca.files(holder, blueprint)?.into_iter();

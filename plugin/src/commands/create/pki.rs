@@ -1,21 +1,17 @@
 //! A private CA and the certificates under it. Wildcards cover members that join later.
 
 use std::collections::BTreeMap;
+use std::time::Duration;
 
-use rcgen::{
-    BasicConstraints, CertificateParams, DistinguishedName, DnType, ExtendedKeyUsagePurpose, IsCa, Issuer,
-    KeyPair, KeyUsagePurpose,
-};
-use time::{Duration, OffsetDateTime};
+use etcd_guard_shared::credentials::issue::{Error, Issued, Request, Signer};
 
 use super::blueprint::Blueprint;
 
 /// Peers let in no other name, so a client's certificate cannot speak raft.
 pub(super) const PEER_NAME: &str = "etcd-peer";
 
-const CA_LIFETIME: Duration = Duration::days(10 * 365);
-const LIFETIME: Duration = Duration::days(5 * 365);
-const CLOCK_SKEW: Duration = Duration::hours(1);
+const CA_LIFETIME: Duration = Duration::from_hours(10 * 365 * 24);
+const LIFETIME: Duration = Duration::from_hours(5 * 365 * 24);
 
 /// A Secret's keys, and the PEM under each.
 pub(super) type Files = BTreeMap<&'static str, String>;
@@ -31,7 +27,7 @@ pub(super) enum Holder {
 
 pub(super) struct Authority {
     certificate: String,
-    issuer: Issuer<'static, KeyPair>,
+    signer: Signer,
 }
 
 impl Holder {
@@ -47,24 +43,21 @@ impl Holder {
 }
 
 impl Authority {
-    pub(super) fn generate(blueprint: &Blueprint) -> Result<Self, rcgen::Error> {
-        let mut params = params(&format!("{} CA", blueprint.name()), Vec::new(), CA_LIFETIME)?;
-        params.is_ca = IsCa::Ca(BasicConstraints::Constrained(0));
-        params.key_usages.push(KeyUsagePurpose::KeyCertSign);
-        let key = KeyPair::generate()?;
-        Ok(Self { certificate: params.self_signed(&key)?.pem(), issuer: Issuer::new(params, key) })
+    pub(super) fn generate(blueprint: &Blueprint) -> Result<Self, Error> {
+        let (signer, certificate) =
+            Signer::generate(&Request::new(&format!("{} CA", blueprint.name()), CA_LIFETIME))?;
+        Ok(Self { certificate: certificate.pem(), signer })
     }
 
-    pub(super) fn from_pem(certificate: &str, key: &str) -> Result<Self, rcgen::Error> {
-        let issuer = Issuer::from_ca_cert_pem(certificate, KeyPair::from_pem(key)?)?;
-        Ok(Self { certificate: certificate.to_owned(), issuer })
+    pub(super) fn from_pem(certificate: &str, key: &str) -> Result<Self, Error> {
+        Ok(Self { certificate: certificate.to_owned(), signer: Signer::from_pem(certificate, key)? })
     }
 
-    pub(super) fn files(&self, holder: Holder, blueprint: &Blueprint) -> Result<Files, rcgen::Error> {
+    pub(super) fn files(&self, holder: Holder, blueprint: &Blueprint) -> Result<Files, Error> {
         let members = || names(blueprint, &format!("*.{}", blueprint.peer_service()));
         let mut files = Files::from([("ca.crt", self.certificate.clone())]);
         let (certificate, key) = match holder {
-            Holder::Authority => (self.certificate.clone(), self.issuer.key().serialize_pem()),
+            Holder::Authority => (self.certificate.clone(), self.signer.key().serialize_pem()),
             Holder::Server => {
                 let loopback = ["localhost", "127.0.0.1", "::1"].map(str::to_owned);
                 let service = names(blueprint, blueprint.name()).chain([blueprint.name().to_owned()]);
@@ -85,14 +78,10 @@ impl Authority {
     }
 
     /// A certificate and its key. All may act as clients, because etcd's HTTP gateway dials etcd with the server's.
-    fn issue(&self, common_name: &str, hosts: Vec<String>) -> Result<(String, String), rcgen::Error> {
-        let serves = (!hosts.is_empty()).then_some(ExtendedKeyUsagePurpose::ServerAuth);
-        let mut params = params(common_name, hosts, LIFETIME)?;
-        params.extended_key_usages =
-            serves.into_iter().chain([ExtendedKeyUsagePurpose::ClientAuth]).collect();
-        params.use_authority_key_identifier_extension = true;
-        let key = KeyPair::generate()?;
-        Ok((params.signed_by(&key, &self.issuer)?.pem(), key.serialize_pem()))
+    fn issue(&self, common_name: &str, hosts: Vec<String>) -> Result<(String, String), Error> {
+        let Issued { certificate, key } =
+            self.signer.issue(&Request { hosts, ..Request::new(common_name, LIFETIME) })?;
+        Ok((certificate.pem(), key.serialize_pem()))
     }
 }
 
@@ -101,20 +90,6 @@ fn names(blueprint: &Blueprint, service: &str) -> impl Iterator<Item = String> +
     let namespace = &blueprint.namespace;
     [blueprint.host(service), format!("{service}.{namespace}.svc"), format!("{service}.{namespace}")]
         .into_iter()
-}
-
-fn params(
-    common_name: &str,
-    hosts: Vec<String>,
-    lifetime: Duration,
-) -> Result<CertificateParams, rcgen::Error> {
-    let mut params = CertificateParams::new(hosts)?;
-    params.distinguished_name = DistinguishedName::new();
-    params.distinguished_name.push(DnType::CommonName, common_name);
-    let now = OffsetDateTime::now_utc();
-    (params.not_before, params.not_after) = (now - CLOCK_SKEW, now + lifetime);
-    params.key_usages = vec![KeyUsagePurpose::DigitalSignature];
-    Ok(params)
 }
 
 #[cfg(test)]
