@@ -12,7 +12,7 @@ mode: enforce
 # Also deny risky changes that otherwise get a warning.
 strict: false
 
-# Guard only these namespaces, and hold no rights in others. Empty means all. Each must exist.
+# Guard only these namespaces, and get no RBAC in others. Empty means all. Each must exist.
 # Nodes are guarded only if kube-system is among them.
 namespaces: []
 # false takes away access to Secrets. An etcd that needs credentials is then judged blind.

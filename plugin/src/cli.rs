@@ -1,14 +1,14 @@
 //! The command line. Each command's own flags are beside its code.
 
-use std::path::PathBuf;
-use std::time::Duration;
+use std::process::ExitCode;
 
-use clap::{Args, Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::commands::{
     allow, complete, create, endpoints, list, move_leader, remove, repair, replace, scale, status,
 };
-use crate::output::Format;
+use crate::connect::kubeconfig::{Context, KubectlFlags};
+use crate::terminal::error::Result;
 
 const AFTER_HELP: &str = "\
 TARGET is sts/NAME, cluster/NAME (Cluster API), control-plane, or a bare name.
@@ -50,41 +50,24 @@ pub(crate) enum Command {
     Complete(complete::Args),
 }
 
-#[derive(Args, Clone, Default)]
-#[command(next_help_heading = "kubectl's flags")]
-pub(crate) struct KubectlFlags {
-    /// The namespace [default: the context's]
-    #[arg(short, long, global = true)]
-    pub namespace: Option<String>,
-    /// The kubeconfig context
-    #[arg(long, global = true)]
-    pub context: Option<String>,
-    /// The kubeconfig file [default: the files in KUBECONFIG, or ~/.kube/config]
-    #[arg(long, global = true, value_name = "FILE")]
-    pub kubeconfig: Option<PathBuf>,
-    /// A user to impersonate
-    #[arg(long = "as", global = true, value_name = "USER")]
-    pub impersonate: Option<String>,
-    /// A group to impersonate; can be repeated
-    #[arg(long = "as-group", global = true, value_name = "GROUP")]
-    pub impersonate_groups: Vec<String>,
-    /// How long to wait for one answer from the API server [default: 10s]
-    #[arg(long, global = true, value_name = "DURATION", value_parser = duration)]
-    pub request_timeout: Option<Duration>,
-    /// The output format
-    #[arg(short, long, global = true, value_name = "FORMAT")]
-    pub output: Option<Format>,
-}
-
-/// `90s`, `1h30m`, or a bare number of seconds, as kubectl takes them.
-pub(crate) fn duration(text: &str) -> Result<Duration, String> {
-    const LONGEST: Duration = Duration::from_hours(24 * 366);
-    let parsed =
-        text.trim().parse().map(Duration::from_secs).or_else(|_| humantime::parse_duration(text.trim()));
-    parsed
-        .ok()
-        .filter(|duration| *duration <= LONGEST)
-        .ok_or_else(|| "expected a duration such as 90s, 10m or 1h30m, up to a year".to_owned())
+impl Cli {
+    pub(crate) async fn run(self) -> Result<ExitCode> {
+        let context = Context::new(self.kubectl);
+        let done = |()| ExitCode::SUCCESS;
+        match self.command {
+            Command::List(args) => list::run(&context, args).await.map(done),
+            Command::Status(args) => status::run(&context, args).await,
+            Command::Scale(args) => scale::run(&context, args).await.map(done),
+            Command::Remove(args) => remove::run(&context, args).await.map(done),
+            Command::Replace(args) => replace::run(&context, args).await.map(done),
+            Command::Repair(args) => repair::run(&context, args).await.map(done),
+            Command::MoveLeader(args) => move_leader::run(&context, args).await.map(done),
+            Command::Endpoints(args) => endpoints::run(&context, args).await.map(done),
+            Command::Allow(args) => allow::run(&context, args).await.map(done),
+            Command::Create(args) => create::run(&context, args).await.map(done),
+            Command::Complete(args) => complete::run(Self::command(), args).await.map(done),
+        }
+    }
 }
 
 #[cfg(test)]
@@ -93,16 +76,6 @@ mod tests {
 
     #[test]
     fn the_definition_is_consistent() {
-        <Cli as clap::CommandFactory>::command().debug_assert();
-    }
-
-    #[test]
-    fn durations_are_read_as_kubectl_reads_them() {
-        for (text, seconds) in [("0", 0), ("0s", 0), ("45", 45), ("10m", 600), ("1h30m", 5400)] {
-            assert_eq!(duration(text), Ok(Duration::from_secs(seconds)), "{text}");
-        }
-        for text in ["", "soon", "-5s", "99999999999999y", "18446744073709551615"] {
-            assert!(duration(text).unwrap_err().contains("such as 90s"), "{text}");
-        }
+        Cli::command().debug_assert();
     }
 }

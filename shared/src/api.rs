@@ -4,11 +4,12 @@ use std::error::Error;
 use std::fmt::{self, Debug};
 use std::time::Duration;
 
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::APIGroup;
 use kube::api::{
-    ApiResource, DeleteParams, GroupVersionKind, ListParams, Patch, PatchParams, PostParams, Preconditions,
+    ApiResource, DeleteParams, DynamicObject, ListParams, Patch, PatchParams, PostParams, Preconditions,
 };
 use kube::core::Status;
+use kube::discovery::{self, ApiCapabilities, ApiGroup};
+use kube::error::DiscoveryError;
 use kube::{Api, Resource, ResourceExt};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -79,20 +80,31 @@ pub async fn delete<K: Object>(api: &Api<K>, name: &str, uid: &str) -> Result<()
     }
 }
 
-/// A custom resource in the version that the cluster prefers. `None` if its group is not installed.
-pub(crate) async fn discover(
-    kube: &kube::Client,
-    group: &str,
-    kind: &str,
-) -> Result<Option<ApiResource>, ApiError> {
+/// What a group serves. `None` if it is not installed.
+pub(crate) async fn discover(kube: &kube::Client, group: &str) -> Result<Option<ApiGroup>, ApiError> {
     let request = async {
-        let request =
-            http::Request::get(format!("/apis/{group}")).body(Vec::new()).map_err(kube::Error::HttpError)?;
-        kube.request::<APIGroup>(request).await
+        match discovery::group(kube, group).await {
+            Err(kube::Error::Discovery(DiscoveryError::MissingApiGroup(_))) => Ok(None),
+            other => other.map(Some),
+        }
     };
-    let found = absent_is_none(attempt(format!("discover {group}"), request).await)?;
-    let version = found.and_then(|group| group.preferred_version);
-    Ok(version.map(|it| ApiResource::from_gvk(&GroupVersionKind::gvk(group, &it.version, kind))))
+    attempt(format!("discover {group}"), request).await
+}
+
+/// A kind in the group's preferred version or, where several projects share the group, in its own newest.
+pub(crate) fn kind_in(group: &ApiGroup, kind: &str) -> Option<(ApiResource, ApiCapabilities)> {
+    let in_any_version =
+        || group.resources_by_stability().into_iter().find(|(resource, _)| resource.kind == kind);
+    group.recommended_kind(kind).or_else(in_any_version)
+}
+
+/// Objects of a kind that is known only at run time. With no namespace, all of them.
+#[doc(hidden)]
+pub fn dynamic(kube: &kube::Client, namespace: Option<&str>, resource: &ApiResource) -> Api<DynamicObject> {
+    match namespace {
+        Some(namespace) => Api::namespaced_with(kube.clone(), namespace, resource),
+        None => Api::all_with(kube.clone(), resource),
+    }
 }
 
 /// Runs any other call on `api`. `verb` is the one that RBAC asks for.
@@ -136,6 +148,12 @@ fn absent_is_none<T>(result: Result<T, ApiError>) -> Result<Option<T>, ApiError>
 }
 
 impl ApiError {
+    #[cfg(any(test, feature = "fixtures"))]
+    pub(crate) fn forbidden(attempt: &str) -> Self {
+        let status = Status::failure("forbidden", "Forbidden").with_code(403);
+        Self { attempt: attempt.to_owned(), cause: Cause::Answered(Box::new(status)) }
+    }
+
     pub(crate) fn is_conflict(&self) -> bool {
         self.code() == Some(409)
     }

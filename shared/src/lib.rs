@@ -1,25 +1,45 @@
 //! What kubectl-etcd and etcd-guard share. Data flows one way:
 //!
-//! 1. [`hosts`] surveys Kubernetes for what runs the members, helped by [`spec`], [`credentials`] and [`products`].
-//! 2. [`observe`] asks the members through [`etcd`], and adds what the [`ledger`] has in flight.
-//! 3. [`quorum`] judges the result. It is pure, and both programs ask it the same questions.
+//! 1. `gather` reads Kubernetes and asks the members, which gives `Facts`.
+//! 2. `assess` turns those and the time into a [`quorum::Cluster`], with [`hosts`], [`products`] and the [`ledger`].
+//! 3. [`quorum`] judges changes to it, and plans. Both programs ask it the same questions.
+//!
+//! Only the first does I/O. `transaction` holds the three to their order.
+//!
+//! What these pages show keeps compiling in later releases. Items marked `#[doc(hidden)]` are there for the two
+//! programs alone: they are not offered, and may change in any release.
 
 pub mod api;
+#[doc(hidden)]
+pub mod assess;
+mod compat;
 pub mod credentials;
 pub mod etcd;
+#[doc(hidden)]
+pub mod facts;
+#[cfg(any(test, feature = "fixtures"))]
+#[doc(hidden)]
+pub mod fixtures;
+#[doc(hidden)]
+pub mod gather;
 pub mod hosts;
 pub mod ledger;
 mod metadata;
 #[doc(hidden)]
 pub mod names;
-pub mod observe;
 pub mod products;
 pub mod quorum;
+mod read;
 pub mod spec;
+#[cfg(test)]
+mod table;
 mod text;
+#[doc(hidden)]
+pub mod transaction;
 
 use std::time::Duration;
 
+pub use compat::observe;
 pub use text::{printable, printable_lines};
 
 /// The most members that one etcd may have here. etcd itself advises no more than 7.

@@ -1,15 +1,10 @@
 //! A validating webhook that denies changes that would cost etcd its quorum.
 
-mod admin;
-mod admission;
-mod decision;
-mod events;
-mod guard;
-mod hedge;
-mod metrics;
 mod options;
+mod report;
+mod request;
+mod review;
 mod server;
-mod tls;
 
 use std::{num::NonZero, process::ExitCode, thread};
 

@@ -2,15 +2,15 @@
 
 use std::net::IpAddr;
 
-use etcd_guard_shared::observe::{Observation, Sighting};
+use etcd_guard_shared::assess::{MemberDetail, Observation};
 use etcd_guard_shared::spec::Url;
 use serde::Serialize;
 
-use crate::context::Context;
-use crate::endpoint_flags::EndpointFlags;
-use crate::error::{Error, Result};
-use crate::etcd::Etcd;
-use crate::output;
+use crate::connect::endpoint_flags::EndpointFlags;
+use crate::connect::etcd::Etcd;
+use crate::connect::kubeconfig::Context;
+use crate::terminal::error::{Error, Result};
+use crate::terminal::output;
 
 const AFTER_HELP: &str = "\
 Examples:
@@ -50,13 +50,13 @@ struct Pod {
 
 pub(crate) async fn run(context: &Context, args: Args) -> Result<()> {
     let etcd = Etcd::open(context, args.target.as_deref(), &args.endpoints).await?;
-    let seen = etcd.glance().await?;
+    let seen = etcd.observe().await?.0;
     if let Some(why) = &seen.blind {
         return Err(etcd.unreadable(why));
     }
     let mut endpoints = Vec::new();
-    for (member, sighting) in seen.cluster.members.iter().zip(&seen.members).filter(|(it, _)| it.votes()) {
-        match (&sighting.trouble, Addresses::of(&seen, sighting).own_client_url()) {
+    for (member, detail) in seen.cluster.members.iter().zip(&seen.members).filter(|(it, _)| it.votes()) {
+        match (&detail.trouble, Addresses::of(&seen, detail).own_client_url()) {
             (None, Some(url)) => endpoints.push(url.to_string()),
             (why, _) => {
                 let why = why.as_deref().unwrap_or("it has no TCP address of its own");
@@ -65,26 +65,29 @@ pub(crate) async fn run(context: &Context, args: Args) -> Result<()> {
         }
     }
     if endpoints.is_empty() {
-        let error = Error::Failed(format!("etcd {} has no voter that a client could use.", etcd.title()));
-        return Err(error.and(format!("To see why: {}", etcd.command("status", ""))));
+        let error =
+            Error::Failed(format!("etcd {} has no voter that a client could use.", etcd.name.title()));
+        return Err(error.and(format!("To see why: {}", etcd.name.command("status", ""))));
     }
     let result = Endpoints { endpoints };
     output::show(context.format, &result, || result.endpoints.join(","))
 }
 
 impl Addresses {
-    fn of(seen: &Observation, member: &Sighting) -> Self {
-        let urls = |texts: &[String]| texts.iter().filter_map(|text| text.parse().ok()).collect::<Vec<Url>>();
+    fn of(seen: &Observation, member: &MemberDetail) -> Self {
         let others = seen.members.iter().filter(|other| other.listed.id != member.listed.id);
-        let host = seen.host_of(member.listed.id).filter(|_| seen.site.statefulset().is_some());
+        let host = seen.host_of(member.listed.id).filter(|host| host.position.is_some());
         Self {
-            advertised: urls(&member.listed.client_urls),
-            advertised_by_others: others.flat_map(|other| urls(&other.listed.client_urls)).collect(),
-            peer: urls(&member.listed.peer_urls),
+            advertised: member.listed.clients().collect(),
+            advertised_by_others: others.flat_map(|other| other.listed.clients()).collect(),
+            peer: member.listed.peers().collect(),
             pod: host.and_then(|host| {
                 let etcd = host.pod.as_ref()?;
-                let address = etcd.pod.status.as_ref().and_then(|status| status.pod_ip.clone());
-                Some(Pod { name: host.name.clone(), address, client_port: etcd.client_port() })
+                Some(Pod {
+                    name: host.name.clone(),
+                    address: etcd.ip().map(str::to_owned),
+                    client_port: etcd.client_port(),
+                })
             }),
         }
     }

@@ -5,12 +5,12 @@ use etcd_guard_shared::{DEFAULT_GRACE, printable};
 use futures::{StreamExt, stream};
 use serde::Serialize;
 
-use super::status::{Condition, Summary};
-use crate::context::Context;
-use crate::error::Result;
-use crate::etcd::Etcd;
-use crate::output;
-use crate::table::{Cell, Table};
+use crate::connect::etcd::Etcd;
+use crate::connect::kubeconfig::Context;
+use crate::diagnosis::{Condition, Summary};
+use crate::terminal::error::Result;
+use crate::terminal::output;
+use crate::terminal::table::{Cell, Table};
 
 /// Each look opens a tunnel through the API server to every member.
 const MOST_AT_ONCE: usize = 8;
@@ -40,7 +40,7 @@ struct Item {
 pub(crate) async fn run(context: &Context, args: Args) -> Result<()> {
     let kube = context.kube().await?;
     let namespace = (!args.all_namespaces).then_some(kube.namespace.as_str());
-    let mut targets = Vec::from_iter(kube.surveyor().search(namespace).await?);
+    let mut targets = Vec::from_iter(kube.reader().search(namespace).await?);
     targets.sort_by(|one, other| one.namespace().cmp(other.namespace()));
 
     if targets.is_empty() && !output::is_structured(context.format) {
@@ -59,8 +59,8 @@ pub(crate) async fn run(context: &Context, args: Args) -> Result<()> {
 }
 
 async fn look(kube: &kube::Client, target: Target) -> Item {
-    match Etcd::at(kube.clone(), target.clone(), DEFAULT_GRACE).glance().await {
-        Ok(seen) => Item { summary: Summary::of(&seen), error: seen.blind.map(|why| why.to_string()) },
+    match Etcd::at(kube.clone(), target.clone(), DEFAULT_GRACE).observe().await {
+        Ok((seen, _)) => Item { summary: Summary::of(&seen), error: seen.blind.map(|why| why.to_string()) },
         Err(error) => Item { summary: Summary::unseen(&target), error: Some(error.to_string()) },
     }
 }
@@ -113,7 +113,7 @@ mod tests {
     }
 
     fn healthy() -> Item {
-        let unseen = Summary::unseen(&Target::StatefulSet { namespace: "db".into(), name: "etcd".into() });
+        let unseen = Summary::unseen(&Target::of_set("db", "etcd"));
         let (condition, quorum, voters, healthy_voters, fault_tolerance) =
             (Condition::Healthy, true, 3, 3, 1);
         Item {

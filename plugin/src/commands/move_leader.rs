@@ -1,16 +1,17 @@
 //! `kubectl etcd move-leader`
 
-use etcd_guard_shared::hosts::Scope;
-use etcd_guard_shared::observe::Observation;
+use etcd_guard_shared::assess::Observation;
+use etcd_guard_shared::gather::Scope;
 use etcd_guard_shared::quorum::{Member, MemberId};
 use serde::Serialize;
 
-use crate::context::Context;
-use crate::error::{Error, Result};
-use crate::etcd::Etcd;
-use crate::member::{self, TargetAndMember};
-use crate::operation::{leader_client, refused};
-use crate::output;
+use crate::connect::etcd::Etcd;
+use crate::connect::kubeconfig::Context;
+use crate::connect::member::{self, TargetAndMember};
+use crate::drivers::Observed;
+use crate::jobs::refused;
+use crate::terminal::error::{Error, Result};
+use crate::terminal::output;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -35,13 +36,14 @@ struct Leader<'a> {
 pub(crate) async fn run(context: &Context, args: Args) -> Result<()> {
     let (target, member) = args.words.split();
     let etcd = Etcd::open(context, target, &args.words.endpoints).await?;
-    let (_, seen) = etcd.observe(&Scope::default()).await?;
-    let successor = successor(&etcd, &seen, member)?;
+    let transaction = etcd.begin(&Scope::default()).await?;
+    let at = Observed::new(&etcd, &transaction);
+    let successor = successor(&etcd, at.seen, member)?;
 
     if !successor.leader {
-        let moved = async { leader_client(&seen)?.move_leader(successor.id).await }.await;
+        let moved = async { at.leader()?.move_leader(successor.id).await }.await;
         // An error does not mean that it did not happen, so etcd has the last word either way.
-        let (_, after) = etcd.observe(&Scope::default()).await?;
+        let after = etcd.begin(&Scope::default()).await?.into_seen();
         if !after.cluster.member(successor.id).is_some_and(|member| member.leader) {
             let why = moved.map_or_else(
                 |failure| failure.to_string(),
@@ -50,28 +52,32 @@ pub(crate) async fn run(context: &Context, args: Args) -> Result<()> {
             return Err(Error::Failed(format!(
                 "{} did not become the leader: {why}.\nTo see who is: {}",
                 successor.name,
-                etcd.command("status", "")
+                etcd.name.command("status", "")
             )));
         }
     }
     let leader = Leader { id: successor.id, name: &successor.name, moved: !successor.leader };
     let when = if leader.moved { "now" } else { "already" };
-    output::show(context.format, &leader, || format!("{} {when} leads etcd {}.", leader.name, etcd.title()))
+    output::show(context.format, &leader, || {
+        format!("{} {when} leads etcd {}.", leader.name, etcd.name.title())
+    })
 }
 
 fn successor<'a>(etcd: &Etcd, seen: &'a Observation, typed: Option<&str>) -> Result<&'a Member> {
-    let named = typed.map(|typed| member::pick(seen, typed).map(|pick| (typed, pick.member))).transpose()?;
+    let named = typed.map(|typed| member::select(seen, typed).map(|it| (typed, it.member))).transpose()?;
     if !seen.cluster.has_quorum() {
         return Err(etcd
+            .name
             .refusal("has no quorum, and so no leader.")
-            .and(format!("For what to do: {}", etcd.command("status", ""))));
+            .and(format!("For what to do: {}", etcd.name.command("status", ""))));
     }
     match named {
-        None => seen.cluster.successor(|_| true).map_err(|refusal| refused(etcd, seen, &refusal)),
+        None => seen.cluster.successor(|_| true).map_err(|refusal| refused(&etcd.name, seen, &refusal)),
         // etcd does not check, and drops every write while it waits for a successor that never answers.
         Some((_, Some(member))) if member.leader || (member.votes() && member.is_dependable()) => Ok(member),
         Some((typed, _)) => Err(etcd
+            .name
             .refusal(format!("cannot be led by {typed}: only a healthy voter that is staying can lead."))
-            .and(format!("To pick one: {}", etcd.command("status", "")))),
+            .and(format!("To pick one: {}", etcd.name.command("status", "")))),
     }
 }

@@ -3,18 +3,17 @@
 use std::collections::BTreeSet;
 use std::time::Duration;
 
-use etcd_guard_shared::hosts::Scope;
-use etcd_guard_shared::observe::Observation;
-use etcd_guard_shared::quorum::{Cluster, Goal, Health, MemberId, Refusal, SeatState, Task, plan};
+use etcd_guard_shared::assess::Observation;
+use etcd_guard_shared::gather::Scope;
+use etcd_guard_shared::quorum::{Goal, Health, MemberId, Refusal, Task, plan};
 
-use crate::cli::duration;
-use crate::commands::allow;
-use crate::context::Context;
-use crate::endpoint_flags::EndpointFlags;
-use crate::error::Result;
-use crate::etcd::Etcd;
-use crate::operation::{ChangeFlags, Job, Operation, refused};
-use crate::output;
+use crate::connect::endpoint_flags::EndpointFlags;
+use crate::connect::etcd::Etcd;
+use crate::connect::kubeconfig::Context;
+use crate::jobs::{ChangeFlags, Job, Operation, overrides, refused};
+use crate::terminal::duration;
+use crate::terminal::error::Result;
+use crate::terminal::output;
 
 /// One failed probe removes nothing: a member must be down in this many, this far apart, and again at its turn.
 const PROBES: usize = 3;
@@ -26,7 +25,7 @@ Examples:
   kubectl etcd repair sts/etcd -n db --delete-data
   kubectl etcd repair control-plane --grace 5m";
 
-/// Mend what is certainly broken
+/// Fix what is certainly broken
 ///
 /// Finishes an interrupted command; removes members that are down and have no host or a dead control-plane Node;
 /// promotes or removes stuck learners; replaces members that lost their data; deletes dead control-plane Nodes that
@@ -49,30 +48,41 @@ pub(crate) async fn run(context: &Context, args: Args) -> Result<()> {
     let etcd = Etcd::open_with_grace(context, args.target.as_deref(), &args.endpoints, args.grace).await?;
     let operation = Operation::new(context, &etcd, &args.change, "repair".to_owned());
 
-    let (_, mut first) = etcd.observe(&Scope::default()).await?;
+    let mut first = look(&etcd).await?;
     let mut has_more = true;
     if unfinished(&first).is_some() {
         operation.run(|seen| Ok(unfinished(seen).unwrap_or_default())).await?;
         // What else is broken shows only once that is done.
-        first = etcd.observe(&Scope::default()).await?.1;
-        has_more = !args.change.consent.dry_run && !is_sound(&first.cluster);
+        first = look(&etcd).await?;
+        has_more = !args.change.consent.dry_run && !is_sound(&first);
     }
     if has_more {
         let stayed_down = stayed_down(&etcd, &first).await?;
         operation.run(|seen| job(&etcd, seen, &stayed_down)).await?;
     }
 
-    if let Some(place) = etcd.in_kubernetes()
-        && first.site.standing.allowance.as_ref().is_some_and(|allowance| allowance.in_force().is_none())
-    {
-        if args.change.consent.dry_run {
-            output::note("It would also clear an override that has expired.");
-        } else {
-            allow::clear_expired(place, &etcd.survey(&Scope::default()).await?).await?;
-            output::note("Cleared an override that had expired.");
-        }
+    if let Some(place) = etcd.in_kubernetes().filter(|_| overrides::has_expired(&first.topology)) {
+        clear_expired_override(&etcd, &place.kube, args.change.consent.dry_run).await?;
     }
     Ok(())
+}
+
+async fn clear_expired_override(etcd: &Etcd, kube: &kube::Client, dry_run: bool) -> Result<()> {
+    if dry_run {
+        output::note("It would also clear an override that has expired.");
+        return Ok(());
+    }
+    // Someone may have set a new one while the repair ran.
+    let topology = etcd.topology().await?;
+    if overrides::has_expired(&topology) {
+        overrides::set(kube, &topology, None).await?;
+        output::note("Cleared an override that had expired.");
+    }
+    Ok(())
+}
+
+async fn look(etcd: &Etcd) -> Result<Observation> {
+    Ok(etcd.begin(&Scope::default()).await?.into_seen())
 }
 
 /// The rest of an interrupted command, unless it cannot go on. Then a fresh repair undoes it.
@@ -90,22 +100,23 @@ fn unfinished(seen: &Observation) -> Option<Job> {
     if goal.tasks.iter().any(|task| matches!(task, Task::Follow { .. })) {
         goal.tasks.retain(|task| !matches!(task, Task::Follow { .. } | Task::Resize(_)));
     }
-    let never_came_up = cluster
-        .members
-        .iter()
-        .filter(|member| !member.votes() && member.health == Health::Down)
-        .any(|learner| {
-            let has_had_its_time = |seat: &str| seen.site.host(seat).is_some_and(|host| host.uid.is_some());
-            cluster
-                .seat_of(learner.id)
-                .is_some_and(|seat| seat.invited && !seat.young && has_had_its_time(&seat.name))
-        });
+    let never_came_up =
+        cluster.members.iter().filter(|member| !member.votes() && member.health == Health::Down).any(
+            |learner| {
+                let has_had_its_time =
+                    |seat: &str| seen.topology.host(seat).is_some_and(|host| host.uid.is_some());
+                cluster
+                    .seat_of(learner.id)
+                    .is_some_and(|seat| seat.invited && !seat.young && has_had_its_time(&seat.name))
+            },
+        );
     (!goal.tasks.is_empty() && !never_came_up && plan(cluster, &goal).is_ok())
         .then(|| Job::resuming(goal, &journal.command))
 }
 
-fn is_sound(cluster: &Cluster) -> bool {
-    Goal::repair(cluster) == (Goal { tasks: vec![Task::RestoreTemplate] }, Vec::new())
+fn is_sound(seen: &Observation) -> bool {
+    seen.topology.policy.repair(&seen.cluster, |_| true)
+        == (Goal { tasks: vec![Task::RestoreTemplate] }, Vec::new())
 }
 
 async fn stayed_down(etcd: &Etcd, first: &Observation) -> Result<BTreeSet<MemberId>> {
@@ -119,56 +130,41 @@ async fn stayed_down(etcd: &Etcd, first: &Observation) -> Result<BTreeSet<Member
     };
     let mut down = down_in(first);
     for _ in 1..PROBES {
-        if down.is_empty() || is_sound(&first.cluster) {
+        if down.is_empty() || is_sound(first) {
             break;
         }
         tokio::time::sleep(BETWEEN_PROBES).await;
-        down = &down & &down_in(&etcd.observe(&Scope::default()).await?.1);
+        down = &down & &down_in(&look(etcd).await?);
     }
     Ok(down)
 }
 
 fn job(etcd: &Etcd, seen: &Observation, stayed_down: &BTreeSet<MemberId>) -> Result<Job> {
     if !seen.cluster.has_quorum() {
-        return Err(refused(etcd, seen, &Refusal::NoQuorum));
+        return Err(refused(&etcd.name, seen, &Refusal::NoQuorum));
     }
-    let mut cluster = seen.cluster.clone();
-    for member in cluster
-        .members
-        .iter_mut()
-        .filter(|member| member.health == Health::Down && !stayed_down.contains(&member.id))
-    {
-        member.health = Health::Unknown;
-    }
-    // Where a product joins members by itself, its Pods are its own business.
-    let own_way = seen.site.product.own_way_to_replace;
-    if own_way.is_some() {
-        cluster
-            .seats
-            .iter_mut()
-            .filter(|seat| seat.state == SeatState::Open)
-            .for_each(|seat| (seat.position, seat.young) = (None, true));
-    }
-
-    let (goal, left) = Goal::repair(&cluster);
+    let (cluster, policy) = (&seen.cluster, &seen.topology.policy);
+    let (goal, left) = policy.repair(cluster, |id| stayed_down.contains(&id));
     let mut job = Job::new(goal);
     if let Some(refusal) =
         left.first().filter(|_| job.goal.tasks == [Task::RestoreTemplate] && !cluster.template_borrowed)
     {
-        return Err(refused(etcd, seen, refusal));
+        return Err(refused(&etcd.name, seen, refusal));
     }
-    job.closing.extend(
-        left.iter().map(|refusal| format!("Part of the repair has to wait: etcd {} {refusal}", etcd.title())),
+    job.notes.afterwards.extend(
+        left.iter()
+            .map(|refusal| format!("Part of the repair has to wait: etcd {} {refusal}", etcd.name.title())),
     );
     let is_left = |id| !job.goal.tasks.contains(&Task::Prune(id));
     for member in
         cluster.members.iter().filter(|member| member.health != Health::Healthy && is_left(member.id))
     {
-        let trouble =
-            seen.sighting(member.id).and_then(|sighting| sighting.trouble.as_deref()).unwrap_or_default();
-        let advice =
-            own_way.map_or_else(|| format!("For what to do: {}", etcd.command("status", "")), str::to_owned);
-        job.closing
+        let trouble = seen.trouble(member.id).unwrap_or_default();
+        let advice = policy
+            .own_way_to_replace()
+            .map_or_else(|| format!("For what to do: {}", etcd.name.command("status", "")), str::to_owned);
+        job.notes
+            .afterwards
             .push(format!("Left {} alone, since it may yet come back: {trouble}. {advice}", member.name));
     }
     Ok(job)

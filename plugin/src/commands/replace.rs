@@ -1,16 +1,15 @@
 //! `kubectl etcd replace`
 
-use etcd_guard_shared::hosts::{HostKind, Layout, Scope};
-use etcd_guard_shared::observe::Observation;
-use etcd_guard_shared::quorum::{Goal, SeatState, Task};
+use etcd_guard_shared::assess::Observation;
+use etcd_guard_shared::quorum::{ManagedBy, Policy, Refusal};
 
-use super::remove::remove_with_machine;
-use crate::context::Context;
-use crate::error::Result;
-use crate::etcd::Etcd;
-use crate::member::{self, Pick, TargetAndMember};
-use crate::operation::{ChangeFlags, Job, Operation};
-use crate::output::quoted;
+use crate::connect::etcd::Etcd;
+use crate::connect::kubeconfig::Context;
+use crate::connect::member::{self, TargetAndMember};
+use crate::connect::name::Name;
+use crate::jobs::{ChangeFlags, Job, Operation};
+use crate::terminal::error::{Error, Result};
+use crate::terminal::output::quoted;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -33,49 +32,24 @@ pub(crate) struct Args {
 pub(crate) async fn run(context: &Context, args: Args) -> Result<()> {
     let (target, member) = args.words.with_member()?;
     let etcd = Etcd::open(context, target, &args.words.endpoints).await?;
-    let site = etcd.survey(&Scope::default()).await?;
-    let by_hand = |rejoin: &str| format!("1. {}\n2. {rejoin}", etcd.command("remove", &quoted(member)));
-    let steps = match site.layout {
-        Layout::ControlPlane => {
-            Some(by_hand("On the node: kubeadm reset, and then kubeadm join --control-plane."))
-        }
-        Layout::Endpoints => Some(by_hand(
-            "Wipe its data directory. Then etcdctl member add --learner, start it, and etcdctl member promote.",
-        )),
-        _ => site.product.own_way_to_replace.map(str::to_owned),
-    };
-    if let Some(steps) = steps {
-        let manager = site.product.name.map_or_else(
-            || "something else".to_owned(),
-            |name| format!("its operator or installer ({name})"),
-        );
-        return Err(etcd
-            .refusal(format!("cannot have a member replaced from here, because {manager} starts them."))
-            .and(steps));
-    }
+    // This needs no answer from etcd, so it is said even where we could get none.
+    let policy = etcd.topology().await?.policy;
+    policy.may_replace().map_err(|refusal| refused(&etcd.name, &policy, &refusal, member))?;
     let operation = Operation::new(context, &etcd, &args.change, format!("replace {}", quoted(member)));
-    operation.resume_or(|seen| job(&etcd, seen, member::pick(seen, member)?, member)).await
+    operation.resume_or(|seen| job(&etcd.name, seen, member)).await
 }
 
-fn job(etcd: &Etcd, seen: &Observation, pick: Pick, typed: &str) -> Result<Job> {
-    let replaceable = pick.place.filter(|(seat, host)| match host.kind {
-        HostKind::Pod => seat.state == SeatState::Open,
-        kind => kind == HostKind::Machine,
-    });
-    let Some((seat, host)) = replaceable else {
-        let remove = etcd.command("remove", &quoted(typed));
-        return Err(etcd
-            .refusal(format!("has no Pod or Machine for {typed} to come back on."))
-            .and(format!("To remove it: {remove}")));
-    };
-    if host.kind == HostKind::Pod {
-        return Ok(Job::new(Goal::replace(seat)));
-    }
-    let mut goal = match host.removes_member {
-        true => Goal { tasks: vec![Task::Retire(host.name.clone())] },
-        false => remove_with_machine(pick.member, host),
-    };
-    goal.tasks
-        .push(Task::follow(&seen.cluster, seen.cluster.owner_size.unwrap_or(seen.cluster.voter_count())));
-    Ok(Job::new(goal))
+fn job(etcd: &Name, seen: &Observation, typed: &str) -> Result<Job> {
+    let policy = &seen.topology.policy;
+    let goal = policy.replace(&seen.cluster, member::select(seen, typed)?);
+    goal.map(Job::new).map_err(|refusal| refused(etcd, policy, &refusal, typed))
+}
+
+fn refused(etcd: &Name, policy: &Policy, refusal: &Refusal, typed: &str) -> Error {
+    let remove = etcd.command("remove", &quoted(typed));
+    etcd.refusal(refusal).and(match policy.members {
+        ManagedBy::Product { replace } => replace.to_owned(),
+        ManagedBy::Admin { rejoin } => format!("1. {remove}\n2. {rejoin}"),
+        ManagedBy::Us | ManagedBy::Owner | ManagedBy::Unknown => format!("To remove it: {remove}"),
+    })
 }

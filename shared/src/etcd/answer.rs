@@ -2,6 +2,7 @@
 
 use crate::printable;
 use crate::quorum::MemberId;
+use crate::spec::Url;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
@@ -30,6 +31,20 @@ pub struct ListedMember {
     pub peer_urls: Vec<String>,
     pub client_urls: Vec<String>,
     pub learner: bool,
+}
+
+impl ListedMember {
+    /// Those of its peer URLs that are TCP addresses.
+    #[doc(hidden)]
+    pub fn peers(&self) -> impl Iterator<Item = Url> {
+        self.peer_urls.iter().filter_map(|url| url.parse().ok())
+    }
+
+    /// Those of its client URLs that are TCP addresses.
+    #[doc(hidden)]
+    pub fn clients(&self) -> impl Iterator<Item = Url> {
+        self.client_urls.iter().filter_map(|url| url.parse().ok())
+    }
 }
 
 /// More URLs or errors than any member has a use for.

@@ -7,9 +7,10 @@ use std::time::Duration;
 use jiff::Timestamp;
 use k8s_openapi::api::core::v1::Node;
 
-use super::{Door, EtcdPod};
+use super::EtcdPod;
 use crate::metadata::label;
-use crate::quorum::{NodeState, SeatState};
+use crate::quorum::{Lifecycle, NodeState, SeatState};
+use crate::read::Read;
 use crate::spec::{EphemeralKind, Url};
 
 #[derive(Clone)]
@@ -37,7 +38,13 @@ pub struct Host {
     pub(crate) created: Option<Timestamp>,
     pub(crate) marked: bool,
     pub(crate) identity: Identity,
-    pub(crate) door: Option<Door>,
+    #[doc(hidden)]
+    pub lifecycle: Lifecycle,
+    /// It is none of this etcd's own hosts. It may well run a member, but does not get to say who the members are.
+    pub(crate) foreign: bool,
+    pub(crate) presumed: Presumed,
+    /// For a learner's seat, the Pod that the template gives now.
+    pub(crate) template: Option<Arc<EtcdPod>>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -73,7 +80,7 @@ pub struct HostNode {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Disk {
     pub kind: DiskKind,
-    /// Changes whenever the volume is replaced: a claim's UID, or for ephemeral storage the Pod's.
+    /// Changes whenever the volume is replaced: a PVC's UID, or for ephemeral storage the Pod's.
     pub uid: Option<String>,
     pub(crate) state: DiskState,
 }
@@ -106,6 +113,18 @@ pub(crate) struct Identity {
     pub peer_urls: Vec<Url>,
     pub names: Vec<String>,
     pub addresses: Vec<String>,
+    /// The first label of its name in DNS.
+    pub hostname: Option<String>,
+    pub client_url: Option<Url>,
+}
+
+/// Whether to take it that a member runs there, when etcd cannot be asked.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Presumed {
+    /// When no member list is remembered.
+    pub without_list: bool,
+    /// When it is newer than the remembered list.
+    pub if_newer: bool,
 }
 
 impl Host {
@@ -128,7 +147,10 @@ impl Host {
             created: None,
             marked: false,
             identity: Identity::default(),
-            door: None,
+            lifecycle: Lifecycle::Manual,
+            foreign: false,
+            presumed: Presumed::default(),
+            template: None,
         }
     }
 
@@ -153,7 +175,7 @@ impl Host {
         self.node.as_ref()?.state
     }
 
-    /// Whether `id` is the UID of this host or its claim, its container's ID or its tenure, and that is staying.
+    /// Whether `id` is the UID of this host or its PVC, its container's ID or its tenure, and that is staying.
     pub(crate) fn still_has(&self, id: &str) -> bool {
         let is_running =
             !self.leaving && (self.uid.as_deref() == Some(id) || self.container_id() == Some(id));
@@ -162,12 +184,16 @@ impl Host {
             || (!self.disk.is_terminating() && self.disk.uid.as_deref() == Some(id))
     }
 
-    pub(crate) fn is_younger_than(&self, age: Duration, now: Timestamp) -> bool {
-        self.created.is_some_and(|created| !is_older_than(created, age, now))
+    pub(crate) fn is_young(&self, clock: Clock) -> bool {
+        self.created.is_some_and(|created| !clock.is_past_grace(created))
     }
 }
 
 impl Disk {
+    pub(crate) fn may_hold_data(&self) -> bool {
+        !matches!(self.state, DiskState::Missing | DiskState::Blank)
+    }
+
     pub fn is_terminating(&self) -> bool {
         self.state == DiskState::Terminating
     }
@@ -189,14 +215,18 @@ impl HostNode {
         Self { name: name.to_owned(), uid: None, state: None, zone: None }
     }
 
-    pub(super) fn seen(name: &str, node: Option<&Node>, grace: Duration) -> Self {
-        let Some(node) = node else { return Self { state: Some(NodeState::Missing), ..Self::unseen(name) } };
+    pub(super) fn of(name: &str, node: &Read<Node>, clock: Clock) -> Self {
+        let node = match node {
+            Read::Found(node) => node,
+            Read::NotFound => return Self { state: Some(NodeState::Missing), ..Self::unseen(name) },
+            Read::Failed(_) | Read::Skipped => return Self::unseen(name),
+        };
         let conditions = node.status.iter().flat_map(|status| status.conditions.iter().flatten());
         let ready = conditions.into_iter().find(|condition| condition.type_ == "Ready");
         let since = ready.and_then(|ready| ready.last_transition_time.as_ref()).map(|time| time.0);
         let state = match since.or(crate::metadata::created(&node.metadata)) {
             _ if ready.is_some_and(|ready| ready.status == "True") => NodeState::Ready,
-            Some(since) if is_older_than(since, grace, Timestamp::now()) => NodeState::Dead,
+            Some(since) if clock.is_past_grace(since) => NodeState::Dead,
             _ => NodeState::NotReady,
         };
         let zone = label(&node.metadata, "topology.kubernetes.io/zone").map(str::to_owned);
@@ -204,8 +234,17 @@ impl HostNode {
     }
 }
 
-fn is_older_than(time: Timestamp, age: Duration, now: Timestamp) -> bool {
-    Duration::try_from(now.duration_since(time)).unwrap_or_default() >= age
+/// The time of an assessment, and how long a Node or a new host is given.
+#[derive(Clone, Copy)]
+pub(crate) struct Clock {
+    pub now: Timestamp,
+    pub grace: Duration,
+}
+
+impl Clock {
+    fn is_past_grace(self, since: Timestamp) -> bool {
+        Duration::try_from(self.now.duration_since(since)).unwrap_or_default() >= self.grace
+    }
 }
 
 impl fmt::Display for HostKind {

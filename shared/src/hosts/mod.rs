@@ -1,168 +1,90 @@
-//! What runs the members, as Kubernetes tells it. One module for each kind of host.
+//! What runs the members, as Kubernetes tells it. No I/O.
+//!
+//! Each kind of host has one module, with the objects that are read for it and the hosts that follow from them.
 
-mod access;
+pub(crate) mod control_plane;
 mod endpoints;
+mod exemptions;
 mod host;
-mod machines;
+pub(crate) mod machines;
 mod pod;
-mod search;
-mod standing;
-mod statefulset;
-mod static_pods;
+pub(crate) mod statefulset;
 mod target;
+mod topology;
 
-use std::collections::BTreeSet;
-use std::sync::Arc;
 use std::time::Duration;
 
-use k8s_openapi::api::core::v1::{Node, ObjectReference};
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
-use kube::Api;
-use kube::api::DynamicObject;
+use jiff::Timestamp;
 
-pub(crate) use access::{Door, Keys};
-pub use host::{Disk, DiskKind, Host, HostKind, HostNode, Process};
-pub(crate) use host::{DiskState, Identity};
-pub use machines::{CLUSTER_GROUP, DELETE_NEXT, machine_is_moving};
-pub use pod::{EtcdPod, split_ordinal};
-pub use standing::{ALLOW_UNTIL, Allowance, CLIENT_SECRET, Standing};
-pub use statefulset::{SetLayout, deletes_claims_when_scaled, etcd_container_of, ordinals};
-pub use target::Target;
+use self::control_plane::ControlPlaneObjects;
+#[doc(hidden)]
+pub use self::exemptions::Exemptions;
+pub use self::exemptions::{ALLOW_UNTIL, Override};
+pub(crate) use self::host::{Clock, DiskState, Identity, Presumed};
+pub use self::host::{Disk, DiskKind, Host, HostKind, HostNode, Process};
+pub use self::machines::{CLUSTER_GROUP, DELETE_NEXT, machine_is_moving};
+use self::machines::{ClusterObjects, Controller};
+pub use self::pod::EtcdPod;
+use self::statefulset::SetObjects;
+pub use self::target::Target;
+#[doc(hidden)]
+pub use self::topology::Topology;
+pub use crate::compat::hosts::*;
+use crate::spec::Url;
+pub use crate::spec::{deletes_claims_when_scaled, etcd_container_of, ordinals, split_ordinal};
 
-use crate::api::ApiError;
-use crate::products::Product;
-use crate::spec::{SecretAccess, Via};
+/// The annotation that names a Secret with credentials for one etcd.
+pub const CLIENT_SECRET: &str = "etcd-guard.io/client-secret";
 
-/// One etcd, as far as Kubernetes knows it.
-pub struct Site {
-    /// `None` for `--endpoints`.
-    pub target: Option<Target>,
-    pub layout: Layout,
-    pub hosts: Vec<Host>,
-    pub product: Product,
-    pub standing: Standing,
-    /// The object that stands for this etcd, and carries its override.
-    pub subject: Option<ObjectReference>,
-    /// The Nodes of the cluster whose control plane runs the members, if one does and can be reached.
-    pub nodes: Option<Api<Node>>,
-    pub(crate) keys: Keys,
-}
-
-#[non_exhaustive]
-pub enum Layout {
-    StatefulSet(Box<SetLayout>),
-    Machines(Box<Api<DynamicObject>>),
-    ControlPlane,
-    Endpoints,
-}
-
-/// Reads [`Site`]s, afresh every time.
+/// What Kubernetes said about one etcd.
 #[derive(Clone)]
-pub struct Surveyor {
-    kube: kube::Client,
-    vantage: Vantage,
-    secrets: SecretAccess,
+pub(crate) enum Objects {
+    StatefulSet(Box<SetObjects>),
+    Machines(Box<(ClusterObjects, Controller)>),
+    ControlPlane(Box<ControlPlaneObjects>),
+    Endpoints(Vec<Url>),
 }
 
-/// Where the program runs, which decides how it reaches members and how much it looks into.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Vantage {
-    /// The webhook: it dials Pods, and has a second or two.
-    Inside,
-    /// The plugin: it reaches only the API server, and has time to ask peers and read logs.
-    Outside {
-        /// How long a Node must be NotReady to count as dead, and how long a new host may take to join.
-        grace: Duration,
-    },
-}
-
-/// Seats of a StatefulSet to survey although they have neither a Pod nor a place in its spec.
-#[derive(Clone, Debug, Default)]
-pub struct Scope {
-    pub size: usize,
-    pub seats: BTreeSet<String>,
-}
-
-#[derive(Clone, Debug, thiserror::Error)]
-#[non_exhaustive]
-pub enum SurveyError {
-    #[error(transparent)]
-    Api(#[from] ApiError),
-    #[error("{} was not found in namespace {}.", .0, .0.namespace())]
-    NotFound(Target),
-    #[error("{target} in namespace {} runs no etcd: {why}", .target.namespace())]
-    NotEtcd { target: Target, why: &'static str },
-    #[error("{0} has more than {most} members or hosts, which is more than is supported.", most = crate::MOST_MEMBERS)]
-    TooLarge(String),
-}
-
-impl Surveyor {
-    pub fn new(kube: kube::Client, vantage: Vantage, secrets: SecretAccess) -> Self {
-        Self { kube, vantage, secrets }
-    }
-
-    pub async fn survey(&self, target: &Target, scope: &Scope) -> Result<Site, SurveyError> {
-        match target {
-            Target::StatefulSet { .. } => Box::pin(statefulset::survey(self, target, scope)).await,
-            Target::Cluster { .. } => Box::pin(machines::survey(self, target)).await,
-            Target::ControlPlane => Box::pin(static_pods::survey(self)).await,
-        }
-    }
-
-    fn sources(&self, namespace: &str) -> Arc<crate::spec::Sources> {
-        Arc::new(crate::spec::Sources::new(self.kube.clone(), namespace, self.secrets))
-    }
-}
-
-impl Vantage {
-    fn via(self) -> Via {
+impl Objects {
+    pub(crate) fn topology(&self, grace: Duration, now: Timestamp) -> Topology {
+        let clock = Clock { now, grace };
         match self {
-            Self::Inside => Via::PodIp,
-            Self::Outside { .. } => Via::Loopback,
+            Self::StatefulSet(objects) => objects.topology(clock),
+            Self::Machines(objects) => objects.0.topology(&objects.1, clock),
+            Self::ControlPlane(objects) => objects.topology(clock),
+            Self::Endpoints(urls) => endpoints::topology(urls),
         }
     }
 
-    pub(crate) fn grace(self) -> Duration {
+    /// Only a StatefulSet has more to be read once the member list is known.
+    pub(crate) fn of_set_mut(&mut self) -> Option<&mut SetObjects> {
         match self {
-            Self::Inside => crate::DEFAULT_GRACE,
-            Self::Outside { grace } => grace,
+            Self::StatefulSet(objects) => Some(objects),
+            Self::Machines(_) | Self::ControlPlane(_) | Self::Endpoints(_) => None,
         }
     }
 }
 
-impl Site {
-    pub fn host(&self, name: &str) -> Option<&Host> {
-        self.hosts.iter().find(|host| host.name == name)
+impl From<SetObjects> for Objects {
+    fn from(objects: SetObjects) -> Self {
+        Self::StatefulSet(Box::new(objects))
     }
+}
 
-    /// A Node that belongs to no Machine may well run a member, but does not get to say who the members are.
-    pub(crate) fn speaks_for_it(&self, host: &Host) -> bool {
-        host.kind != HostKind::Node || matches!(self.layout, Layout::ControlPlane)
+impl From<(ClusterObjects, Controller)> for Objects {
+    fn from(objects: (ClusterObjects, Controller)) -> Self {
+        Self::Machines(Box::new(objects))
     }
+}
 
-    pub fn statefulset(&self) -> Option<&SetLayout> {
-        match &self.layout {
-            Layout::StatefulSet(layout) => Some(layout),
-            _ => None,
-        }
+impl From<ControlPlaneObjects> for Objects {
+    fn from(objects: ControlPlaneObjects) -> Self {
+        Self::ControlPlane(Box::new(objects))
     }
+}
 
-    /// What follows the word "etcd" in a message.
-    pub fn title(&self) -> String {
-        self.target.as_ref().map_or_else(|| "at these endpoints".to_owned(), Target::title)
-    }
-
-    /// The owner for the ledger's Lease, so that a later etcd of the same name starts afresh.
-    pub fn ledger_owner(&self) -> Option<OwnerReference> {
-        let subject = self.subject.clone().filter(|subject| subject.namespace.is_some())?;
-        // One that is being orphaned would take a Lease written now down with it.
-        let staying = self.statefulset().is_none_or(|layout| layout.is_staying());
-        staying.then_some(OwnerReference {
-            api_version: subject.api_version?,
-            kind: subject.kind?,
-            name: subject.name?,
-            uid: subject.uid?,
-            ..OwnerReference::default()
-        })
+impl From<Vec<Url>> for Objects {
+    fn from(urls: Vec<Url>) -> Self {
+        Self::Endpoints(urls)
     }
 }

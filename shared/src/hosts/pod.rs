@@ -1,14 +1,11 @@
 //! A Pod that runs etcd, whether a StatefulSet's or a static one.
 
-use std::collections::BTreeMap;
-
 use k8s_openapi::api::core::v1::{Container, ContainerStatus, Pod};
-use kube::{Api, ResourceExt};
+use kube::ResourceExt;
 
-use super::{Door, Process};
-use crate::etcd::{Etcdctl, Route};
+use super::Process;
 use crate::printable;
-use crate::spec::{self, Settings, Sources, Url, Via};
+use crate::spec::{self, Settings, Storage, Url, Via};
 
 #[non_exhaustive]
 pub struct EtcdPod {
@@ -17,19 +14,22 @@ pub struct EtcdPod {
     pub settings: Settings,
 }
 
-/// `etcd-2` is `("etcd", 2)`.
-pub fn split_ordinal(name: &str) -> Option<(&str, u32)> {
-    let (set, digits) = name.rsplit_once('-')?;
-    let ordinal: u32 = digits.parse().ok()?;
-    (ordinal.to_string() == digits).then_some((set, ordinal))
-}
-
 impl EtcdPod {
-    /// `None` if the Pod runs no etcd. `labels` may say that it does, whatever it looks like.
-    pub(super) async fn read(pod: Pod, labels: &BTreeMap<String, String>, sources: &Sources) -> Option<Self> {
-        let container = spec::etcd_container(labels, pod.spec.as_ref()?)?.clone();
-        let settings = Settings::read(&pod, &container, sources).await;
-        Some(Self { pod, container, settings })
+    /// Otherwise it is the Pod that its StatefulSet would make.
+    pub(crate) fn exists(&self) -> bool {
+        self.pod.metadata.uid.is_some()
+    }
+
+    pub(crate) fn has_ended(&self) -> bool {
+        matches!(self.phase(), Some("Failed" | "Succeeded"))
+    }
+
+    pub(crate) fn storage(&self) -> Storage {
+        spec::storage(&self.pod, &self.container, &self.settings)
+    }
+
+    pub(crate) fn container_id(&self) -> Option<&str> {
+        self.container_status()?.container_id.as_deref()
     }
 
     pub(super) fn is_ready(&self) -> bool {
@@ -37,11 +37,14 @@ impl EtcdPod {
         conditions.any(|condition| condition.type_ == "Ready" && condition.status == "True")
     }
 
-    pub(super) fn node_name(&self) -> Option<&str> {
+    pub(crate) fn node_name(&self) -> Option<&str> {
         self.pod.spec.as_ref()?.node_name.as_deref()
     }
 
-    pub(super) fn process(&self) -> Process {
+    pub(crate) fn process(&self) -> Process {
+        if !self.exists() {
+            return Process::Stopped("it has no Pod".to_owned());
+        }
         let Some(state) = self.container_status().and_then(|status| status.state.as_ref()) else {
             return match self.phase() {
                 Some("Running" | "Unknown") => Process::Unseen,
@@ -49,9 +52,7 @@ impl EtcdPod {
             };
         };
         if state.running.is_some() {
-            return Process::Running {
-                container_id: self.container_status().and_then(|it| it.container_id.clone()),
-            };
+            return Process::Running { container_id: self.container_id().map(str::to_owned) };
         }
         let waiting = state.waiting.as_ref().and_then(|waiting| waiting.reason.clone());
         let exited = state.terminated.as_ref().map(|exit| format!("exit code {}", exit.exit_code));
@@ -74,36 +75,6 @@ impl EtcdPod {
         })
     }
 
-    /// The member itself, and never the URL it advertises, which may be a Service shared by all.
-    pub(super) fn door(&self, pods: &Api<Pod>, via: Via) -> Option<Door> {
-        // A Pod that has ended has given its address back, and another may have it now.
-        if matches!(self.phase(), Some("Failed" | "Succeeded")) {
-            return None;
-        }
-        let address = self.address();
-        let listener = self.settings.listener(via);
-        let route = match via {
-            Via::PodIp => Route::Direct { host: address?.to_owned(), port: listener.port },
-            Via::Loopback => {
-                self.node_name()?;
-                Route::Forward { pods: Box::new(pods.clone()), pod: self.pod.name_any(), port: listener.port }
-            }
-        };
-        let container = self.container_status().and_then(|status| status.container_id.as_deref());
-        let identity = format!("{:?} {container:?} {address:?}", self.pod.uid());
-        Some(Door::Grpc { route, tls_names: listener.tls.then(|| self.own_names()), identity })
-    }
-
-    pub(super) fn exec_door(&self, pods: &Api<Pod>) -> Door {
-        Door::Exec(Box::new(Etcdctl {
-            pods: pods.clone(),
-            pod: self.pod.name_any(),
-            container: self.container.name.clone(),
-            tls_flags: self.settings.etcdctl_tls_flags(),
-            endpoint: self.loopback_url().to_string(),
-        }))
-    }
-
     /// How etcdctl, run in this Pod, reaches its member.
     pub fn etcdctl_flags(&self) -> Vec<String> {
         // A flag that repeats a variable is an error to etcdctl.
@@ -120,13 +91,13 @@ impl EtcdPod {
         self.settings.listener(Via::PodIp).port
     }
 
-    fn loopback_url(&self) -> Url {
+    pub(crate) fn loopback_url(&self) -> Url {
         let listener = self.settings.listener(Via::Loopback);
         Url { tls: listener.tls, host: "127.0.0.1".to_owned(), port: listener.port }
     }
 
     /// Every name that this member goes by. No one of them is in every product's certificates.
-    fn own_names(&self) -> Vec<String> {
+    pub(crate) fn own_names(&self) -> Vec<String> {
         let advertised =
             self.settings.client_urls.iter().chain(&self.settings.peer_urls).map(|url| url.host.clone());
         let (pod, namespace) = (self.pod.name_any(), self.pod.namespace().unwrap_or_default());
@@ -141,7 +112,7 @@ impl EtcdPod {
             .into_iter()
             .flat_map(|service| suffixes.each_ref().map(|suffix| format!("{pod}.{service}{suffix}")));
         let plain =
-            [self.settings.name.as_deref(), self.address(), Some(&pod), Some("localhost"), Some("127.0.0.1")];
+            [self.settings.name.as_deref(), self.ip(), Some(&pod), Some("localhost"), Some("127.0.0.1")];
         let mut names = Vec::new();
         for name in advertised.chain(in_dns).chain(plain.into_iter().flatten().map(str::to_owned)) {
             if !names.contains(&name) {
@@ -151,7 +122,8 @@ impl EtcdPod {
         names
     }
 
-    pub(super) fn address(&self) -> Option<&str> {
+    #[doc(hidden)]
+    pub fn ip(&self) -> Option<&str> {
         self.pod
             .status
             .as_ref()?

@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+use crate::spec::split_ordinal;
+
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 #[non_exhaustive]
 pub enum Target {
@@ -19,6 +21,16 @@ pub enum Target {
 }
 
 impl Target {
+    #[doc(hidden)]
+    pub fn of_set(namespace: &str, name: &str) -> Self {
+        Self::StatefulSet { namespace: namespace.to_owned(), name: name.to_owned() }
+    }
+
+    /// The StatefulSet that a Pod of this name would belong to.
+    pub fn of_pod(namespace: &str, pod: &str) -> Option<Self> {
+        split_ordinal(pod).map(|(set, _)| Self::of_set(namespace, set))
+    }
+
     pub fn namespace(&self) -> &str {
         match self {
             Self::StatefulSet { namespace, .. } | Self::Cluster { namespace, .. } => namespace,

@@ -1,7 +1,6 @@
 //! The Lease that both programs share for one etcd: disruptions in flight, and what was last seen.
 //!
-//! Two deletes that arrive together each see a healthy etcd. So every disruption goes in this order: read the
-//! Lease, observe, judge, then write a reservation if no other has been written since the read.
+//! [`Transaction`](crate::transaction::Transaction) is the one way to reserve in it.
 
 mod journal;
 mod record;
@@ -10,9 +9,10 @@ mod store;
 #[cfg(test)]
 mod tests;
 
+pub use crate::compat::ledger::*;
 pub use journal::{BorrowedTemplate, Journal};
 pub use record::Ledger;
 pub(crate) use record::SeenMember;
-pub use reservation::Witness;
+pub use reservation::Precondition;
 pub(crate) use reservation::{Disruption, Reservation};
 pub use store::{Entry, LedgerError, Lock, Store};

@@ -4,7 +4,7 @@ use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
 use super::reservation::LIFETIME;
-use super::{Disruption, Journal, Reservation, Witness};
+use super::{Disruption, Journal, Precondition, Reservation};
 use crate::MOST_MEMBERS;
 use crate::etcd::ListedMember;
 use crate::quorum::{Change, Cluster, MemberId};
@@ -15,7 +15,7 @@ const FORMAT: u32 = 1;
 /// An election takes seconds, so members that have no leader for this long are not holding one.
 const LEADERLESS_AFTER: SignedDuration = SignedDuration::from_secs(30);
 
-/// Two sightings further apart than this may be two separate elections.
+/// Two observations further apart than this may be two separate elections.
 const LEADERLESS_FORGOTTEN_AFTER: SignedDuration = SignedDuration::from_mins(20);
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -90,19 +90,25 @@ impl Ledger {
         member_on: impl Fn(&str) -> Option<MemberId>,
     ) {
         let held = std::mem::take(&mut self.reservations).into_iter();
-        self.reservations = held.filter_map(|held| held.standing(cluster, now, &member_on)).collect();
+        self.reservations = held.filter_map(|held| held.still_held(cluster, now, &member_on)).collect();
         self.reservations.iter().for_each(|reservation| reservation.mark(cluster));
     }
 
     /// Reserves a change that `judge` has admitted. A repeat renews its own reservation.
-    pub fn reserve(&mut self, change: &Change, now: Timestamp, witness: impl Fn(MemberId) -> Witness) {
+    pub fn reserve(
+        &mut self,
+        change: &Change,
+        now: Timestamp,
+        precondition: impl Fn(MemberId) -> Precondition,
+    ) {
         let expires = now.saturating_add(LIFETIME).unwrap_or(now);
         for &member in change.members() {
             for &kind in Disruption::of(change) {
-                let witness = witness(member);
-                self.reservations
-                    .retain(|held| (held.member, held.kind, &held.witness) != (member, kind, &witness));
-                self.reservations.push(Reservation { member, kind, witness, expires });
+                let precondition = precondition(member);
+                self.reservations.retain(|held| {
+                    (held.member, held.kind, &held.precondition) != (member, kind, &precondition)
+                });
+                self.reservations.push(Reservation { member, kind, precondition, expires });
             }
         }
         self.sequence = self.sequence.wrapping_add(1);
@@ -112,7 +118,7 @@ impl Ledger {
     pub fn release(&mut self, change: &Change) {
         let (members, kinds) = (change.members(), Disruption::of(change));
         self.reservations.retain(|held| {
-            !(held.witness == Witness::MemberList
+            !(held.precondition == Precondition::MemberList
                 && members.contains(&held.member)
                 && kinds.contains(&held.kind))
         });
@@ -138,6 +144,23 @@ impl Ledger {
             *self = Self { journal: self.journal.take(), ..decided.clone() };
         }
         unchanged
+    }
+
+    /// The volume on which a member last answered.
+    pub(crate) fn volume_of(&self, member: MemberId) -> Option<&String> {
+        self.members.iter().find(|seen| seen.id == member)?.volume.as_ref()
+    }
+
+    /// Keeps a list that was only presumed, unless etcd itself has given one.
+    pub(crate) fn remember_presumed<'a>(
+        &mut self,
+        members: impl Iterator<Item = &'a ListedMember>,
+        now: Timestamp,
+    ) {
+        if self.members.is_empty() {
+            (self.members, self.listed_at) =
+                (members.map(|listed| SeenMember::of(listed, None)).collect(), Some(now));
+        }
     }
 
     /// Notes whether the members that answer have a leader, and says whether they have been long without one.

@@ -12,7 +12,8 @@ pub(super) const LIFETIME: SignedDuration = SignedDuration::from_mins(2);
 pub(crate) struct Reservation {
     pub member: MemberId,
     pub kind: Disruption,
-    pub witness: Witness,
+    #[serde(rename = "witness")]
+    pub precondition: Precondition,
     pub expires: Timestamp,
 }
 
@@ -28,8 +29,8 @@ pub(crate) enum Disruption {
 /// What stays as it is until the disruption has happened. Once that is gone, observation takes over.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub enum Witness {
-    /// The UID of a Pod, claim, Machine or Node, the ID of a container, or a seat's tenure.
+pub enum Precondition {
+    /// The UID of a Pod, PVC, Machine or Node, the ID of a container, or a seat's tenure.
     Object(String),
     /// The member's present entry in the list.
     MemberList,
@@ -50,16 +51,16 @@ impl Disruption {
 
 impl Reservation {
     /// The reservation as it stands now, or `None` if it has ended. See [`Ledger::settle`](super::Ledger::settle).
-    pub(super) fn standing(
+    pub(super) fn still_held(
         self,
         cluster: &Cluster,
         now: Timestamp,
         member_on: impl Fn(&str) -> Option<MemberId>,
     ) -> Option<Self> {
-        let member = match &self.witness {
+        let member = match &self.precondition {
             // The object decides, because a caller that was blind had to make its member's ID up.
-            Witness::Object(uid) => member_on(uid)?,
-            Witness::MemberList => {
+            Precondition::Object(uid) => member_on(uid)?,
+            Precondition::MemberList => {
                 let listed = cluster.member(self.member)?;
                 (self.kind != Disruption::Promote || !listed.votes()).then_some(listed.id)?
             }

@@ -2,23 +2,25 @@
 
 use k8s_openapi::api::apps::v1::StatefulSet;
 
-use super::{Product, Scaling};
-use crate::hosts::etcd_container_of;
+use super::{Detected, Detector, Owner};
+use crate::quorum::ManagedBy;
+use crate::spec::etcd_container_of;
 
-pub(super) fn detect(set: &StatefulSet) -> Option<Product> {
+pub(super) const DETECTOR: Detector = Detector { owner: |_| None, detect };
+
+fn detect(set: &StatefulSet, _: Option<&Owner>) -> Option<Detected> {
     let container = etcd_container_of(set)?;
     container
         .env
         .iter()
         .flatten()
         .find(|it| it.name == "ETCD_ON_K8S" && it.value.as_deref() == Some("yes"))?;
-    let advice = "Bitnami's chart manages its members. Change the value replicaCount with helm upgrade.";
-    Some(Product {
-        // Up to chart 10. Later ones remove members in a hook, before the StatefulSet shrinks.
-        removes_members: container.lifecycle.as_ref().is_some_and(|lifecycle| lifecycle.pre_stop.is_some()),
-        own_way_to_replace: Some(
-            "Delete the member's claim and then its Pod: the entrypoint removes the member and joins again.",
-        ),
-        ..Product::managed("Bitnami", Scaling::Refused(advice.to_owned()))
-    })
+    let replace =
+        "Delete the member's claim and then its Pod: the entrypoint removes the member and joins again.";
+    // Up to chart 10. Later ones remove members in a hook, before the StatefulSet shrinks.
+    let has_pre_stop = container.lifecycle.as_ref().is_some_and(|lifecycle| lifecycle.pre_stop.is_some());
+    let bitnami = Detected::joining("Bitnami", ManagedBy::Product { replace })
+        .removing_members(has_pre_stop)
+        .unscalable("Bitnami's chart manages its members. Change the value replicaCount with helm upgrade.");
+    Some(bitnami)
 }

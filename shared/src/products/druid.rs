@@ -2,22 +2,21 @@
 
 use kube::Resource;
 
-use super::{Owner, Product, Scaling, Sizes};
+use super::{Detected, Owner, Teardown};
 use crate::metadata::annotation;
+use crate::quorum::ManagedBy;
 
-/// Its documented recovery from lost quorum sets this, and then scales to 0 and deletes the claims.
+/// Its documented recovery from lost quorum sets this, and then scales to 0 and deletes the PVCs.
 const SUSPENDED: &str = "druid.gardener.cloud/suspend-etcd-spec-reconcile";
 
-pub(super) fn product(etcd: &Owner) -> Product {
-    let replicas = etcd.number("/spec/replicas");
-    let field = etcd.size_field("/spec/replicas", Sizes::ANY);
-    // Whether an edit takes effect depends on how druid is set up, so we could not tell what to wait for.
-    let advice = format!("etcd-druid manages its members. Raise {field}; druid does not shrink a cluster.");
-    Product {
-        teardown: replicas == Some(0) || annotation(etcd.object.meta(), SUSPENDED).is_some(),
-        own_way_to_replace: Some(
-            "Delete the member's claim and then its Pod: the sidecar restores the member.",
-        ),
-        ..Product::managed("etcd-druid", Scaling::Refused(advice))
-    }
+pub(super) fn detected(etcd: &Owner) -> Detected {
+    let field = etcd.field("/spec/replicas");
+    let replace = "Delete the member's claim and then its Pod: the sidecar restores the member.";
+    Detected::joining("etcd-druid", ManagedBy::Product { replace })
+        // Whether an edit takes effect depends on how druid is set up, so we could not tell what to wait for.
+        .unscalable(format!(
+            "etcd-druid manages its members. Raise {field}; druid does not shrink a cluster."
+        ))
+        .torn_down(Teardown::Hibernating, field.value() == Some(0))
+        .torn_down(Teardown::Restoring, annotation(etcd.object.meta(), SUSPENDED).is_some())
 }

@@ -3,27 +3,29 @@
 //! Karmada's Helm chart and karmadactl leave a plain StatefulSet.
 
 use k8s_openapi::api::apps::v1::StatefulSet;
-use kube::{Resource, ResourceExt};
+use kube::Resource;
 
-use super::{Owner, Product, Scaling, Sizes};
-use crate::api::ApiError;
+use super::{Detected, Detector, Owner, OwnerName, Teardown};
 use crate::metadata::label;
 
 const OPERATOR: &str = "karmada-operator";
 const KEEP_ON_DELETE: &str = "operator.karmada.io/disable-cascading-deletion";
 
-pub(super) async fn detect(kube: &kube::Client, set: &StatefulSet) -> Result<Option<Product>, ApiError> {
-    // The StatefulSet has no owner reference.
-    let Some(name) = label(set.meta(), "app.kubernetes.io/instance").filter(|_| is_managed(set)) else {
-        return Ok(None);
-    };
-    let karmada =
-        Owner::find(kube, set.namespace().as_deref(), "operator.karmada.io", "Karmada", name).await?;
-    Ok(karmada.map(|karmada| {
-        let field = karmada.size_field("/spec/components/etcd/local/replicas", Sizes::ANY);
-        let teardown = karmada.is_deleting() && label(karmada.object.meta(), KEEP_ON_DELETE) != Some("true");
-        Product { name: Some("Karmada"), teardown, ..Product::plain(Scaling::DirectThenOwner(field)) }
-    }))
+pub(super) const DETECTOR: Detector = Detector { owner, detect };
+
+/// The StatefulSet has no owner reference.
+fn owner(set: &StatefulSet) -> Option<OwnerName> {
+    let name = label(set.meta(), "app.kubernetes.io/instance").filter(|_| is_managed(set))?;
+    Some(OwnerName::new("operator.karmada.io", "Karmada", name))
+}
+
+fn detect(_: &StatefulSet, karmada: Option<&Owner>) -> Option<Detected> {
+    let karmada = karmada?;
+    let keeps_etcd = label(karmada.object.meta(), KEEP_ON_DELETE) == Some("true");
+    let detected = Detected::named("Karmada")
+        .scaled_before(karmada.field("/spec/components/etcd/local/replicas"))
+        .torn_down(Teardown::OwnerDeleting, karmada.is_deleting() && !keeps_etcd);
+    Some(detected)
 }
 
 /// Whether `user` is the operator of this StatefulSet. Its object may be in another cluster, so when the

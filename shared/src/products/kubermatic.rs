@@ -3,10 +3,10 @@
 use k8s_openapi::api::apps::v1::StatefulSet;
 use kube::{Resource, ResourceExt};
 
-use super::{Owner, Product, Scaling, Sizes};
-use crate::api::ApiError;
-use crate::hosts::etcd_container_of;
+use super::{Detected, Detector, Owner, OwnerName, Sizes, Teardown};
 use crate::metadata::{annotation, label};
+use crate::quorum::ManagedBy;
+use crate::spec::etcd_container_of;
 
 const NAME: &str = "Kubermatic";
 const RESTORING: &str = "kubermatic.k8c.io/active-restore";
@@ -14,34 +14,34 @@ const RESTORING: &str = "kubermatic.k8c.io/active-restore";
 /// It clamps any other size without a word.
 const SIZES: Sizes = Sizes { least: 3, most: 9, odd: false };
 
-pub(super) async fn detect(kube: &kube::Client, set: &StatefulSet) -> Result<Option<Product>, ApiError> {
-    // The Cluster is not namespaced. Checking the namespace keeps a tenant from naming another's.
-    let id = set.spec.as_ref().and_then(|spec| label(spec.template.metadata.as_ref()?, "cluster"));
-    let Some(id) = id.filter(|id| set.namespace() == Some(format!("cluster-{id}"))) else { return Ok(None) };
-    let Some(cluster) = Owner::find(kube, None, "kubermatic.k8c.io", "Cluster", id).await? else {
-        return Ok(None);
-    };
+pub(super) const DETECTOR: Detector = Detector { owner, detect };
 
+fn owner(set: &StatefulSet) -> Option<OwnerName> {
+    let id = label(set.spec.as_ref()?.template.metadata.as_ref()?, "cluster")?;
+    // The Cluster is not namespaced. Checking the namespace keeps a tenant from naming another's.
+    (set.namespace()? == format!("cluster-{id}")).then(|| OwnerName::new("kubermatic.k8c.io", "Cluster", id))
+}
+
+fn detect(set: &StatefulSet, cluster: Option<&Owner>) -> Option<Detected> {
+    let cluster = cluster?;
     let command = etcd_container_of(set).and_then(|container| container.command.as_ref()?.first());
     let has_launcher = command.is_some_and(|program| program.ends_with("etcd-launcher"))
         || cluster.flag("/spec/features/etcdLauncher") == Some(true);
-
-    let teardown = cluster.is_deleting() || annotation(cluster.object.meta(), RESTORING).is_some();
-    if !has_launcher {
-        let pinned = "without its launcher, Kubermatic keeps it at 3 replicas. Set spec.features.etcdLauncher on the Cluster.";
-        return Ok(Some(Product {
-            name: Some(NAME),
-            teardown,
-            ..Product::plain(Scaling::Refused(pinned.to_owned()))
-        }));
-    }
-    let field = cluster.size_field("/spec/componentsOverride/etcd/clusterSize", SIZES);
-    Ok(Some(Product {
-        teardown,
-        removes_members: true,
-        own_way_to_replace: Some(
-            "Delete the member's claim and then its Pod: the launcher removes the member and joins again.",
-        ),
-        ..Product::managed(NAME, Scaling::Owner(field))
-    }))
+    let detected = if has_launcher {
+        let replace =
+            "Delete the member's claim and then its Pod: the launcher removes the member and joins again.";
+        Detected::joining(NAME, ManagedBy::Product { replace })
+            .removing_members(true)
+            .scaled_by(cluster.field("/spec/componentsOverride/etcd/clusterSize"), SIZES)
+    } else {
+        Detected::named(NAME).unscalable(
+            "without its launcher, Kubermatic keeps it at 3 replicas. Set spec.features.etcdLauncher on the Cluster.",
+        )
+    };
+    let is_restoring = annotation(cluster.object.meta(), RESTORING).is_some();
+    Some(
+        detected
+            .torn_down(Teardown::OwnerDeleting, cluster.is_deleting())
+            .torn_down(Teardown::Restoring, is_restoring),
+    )
 }

@@ -1,120 +1,120 @@
-//! What one operator or chart adds to its hosts: who may change the membership, and its signals of teardown.
+//! What one operator or chart adds to its hosts: who manages the members, and its signals of teardown. No I/O.
 //!
-//! To add a product, write a module with a `detect` function and call it in [`of_statefulset`].
+//! A product that runs etcd in a StatefulSet is one file here, with a table beside it, and a line in `DETECTORS`.
 
 mod bitnami;
+pub(crate) mod cluster_api;
 mod druid;
+pub(crate) mod installers;
 mod karmada;
 mod kubermatic;
 mod operators;
 mod owner;
+mod teardown;
+#[cfg(test)]
+mod tests;
 
 use k8s_openapi::api::apps::v1::StatefulSet;
 
-pub use karmada::is_karmada_operator;
-pub(crate) use owner::Owner;
-pub use owner::{SizeField, Sizes};
+pub use self::karmada::is_karmada_operator;
+#[doc(hidden)]
+pub use self::owner::OwnerField;
+pub(crate) use self::owner::{Owner, OwnerName};
+#[doc(hidden)]
+pub use self::teardown::Teardown;
+pub use crate::compat::products::*;
+pub use crate::quorum::Sizes;
+use crate::quorum::{ManagedBy, Policy, Sizing};
+use crate::read::Read;
 
-use crate::api::ApiError;
+/// The first to recognise a StatefulSet has it.
+const DETECTORS: [Detector; 4] =
+    [karmada::DETECTOR, kubermatic::DETECTOR, operators::DETECTOR, bitnami::DETECTOR];
 
-#[derive(Clone)]
-#[non_exhaustive]
-pub struct Product {
-    /// `None` for a plain StatefulSet or plain endpoints.
-    pub name: Option<&'static str>,
-    pub scaling: Scaling,
-    /// Something other than us adds new members, so we must not, and a bare scale-up works.
-    pub joins_members: bool,
-    /// It removes a member after its host has gone.
-    pub removes_members: bool,
-    /// How its users replace a member, where we would be fighting it.
-    pub own_way_to_replace: Option<&'static str>,
-    pub(crate) teardown: bool,
+struct Detector {
+    /// The object that must be read to tell, if any.
+    owner: fn(&StatefulSet) -> Option<OwnerName>,
+    /// Gets that object, or `None` if it does not exist or none was named.
+    detect: fn(&StatefulSet, Option<&Owner>) -> Option<Detected>,
 }
 
-#[derive(Clone)]
-pub enum Scaling {
-    /// We change the members and the StatefulSet.
-    Direct,
-    /// The same, and then the owner's field, which would otherwise undo it. Writing that rolls every Pod.
-    DirectThenOwner(SizeField),
-    /// We write the owner's field, and its controller does the rest.
-    Owner(SizeField),
-    /// With what to do instead.
-    Refused(String),
-    /// It may have an owner that would undo what we do, and we could not read that.
-    Unknown(ApiError),
+#[derive(Clone, Debug)]
+pub(crate) struct Detected {
+    pub policy: Policy,
+    pub size_field: Option<OwnerField>,
+    pub teardown: Option<Teardown>,
 }
 
-impl Product {
-    pub fn size_field(&self) -> Option<&SizeField> {
-        match &self.scaling {
-            Scaling::DirectThenOwner(field) | Scaling::Owner(field) => Some(field),
-            _ => None,
-        }
-    }
+/// What came of reading each of [`owners_of`].
+pub(crate) type Owners = Vec<(OwnerName, Read<Owner>)>;
 
-    fn plain(scaling: Scaling) -> Self {
-        Self {
-            name: None,
-            scaling,
-            joins_members: false,
-            removes_members: false,
-            own_way_to_replace: None,
-            teardown: false,
-        }
-    }
-
-    pub(crate) fn managed(name: &'static str, scaling: Scaling) -> Self {
-        Self { name: Some(name), joins_members: true, ..Self::plain(scaling) }
-    }
-
-    pub(crate) fn control_plane(nodes_remove_members: bool) -> Self {
-        let (name, steps) = match nodes_remove_members {
-            true => (
-                "k3s or RKE2",
-                "its members come and go with its servers.\nTo grow, start another server. To shrink, stop one and delete its Node.",
-            ),
-            false => (
-                "kubeadm",
-                "its members come and go with its control-plane nodes.\n\
-                 To grow: kubeadm join --control-plane, on a new node.\n\
-                 To shrink: kubeadm reset, on the node, and then delete its Node.",
-            ),
-        };
-        Self {
-            removes_members: nodes_remove_members,
-            ..Self::managed(name, Scaling::Refused(steps.to_owned()))
-        }
-    }
-
-    pub(crate) fn unmanaged() -> Self {
-        let steps = "we do not start or stop its processes.\n\
-             To grow: etcdctl member add --learner, start the member, then etcdctl member promote.\n\
-             To shrink: kubectl etcd remove --endpoints ... MEMBER, then stop it.";
-        Self::plain(Scaling::Refused(steps.to_owned()))
-    }
+/// The objects that [`detect`] needs.
+pub(crate) fn owners_of(set: &StatefulSet) -> impl Iterator<Item = OwnerName> {
+    DETECTORS.iter().filter_map(|detector| (detector.owner)(set))
 }
 
-pub(crate) async fn of_statefulset(kube: &kube::Client, set: Option<&StatefulSet>) -> Product {
+pub(crate) fn detect(set: Option<&StatefulSet>, owners: &Owners) -> Detected {
     let Some(set) = set else {
-        return Product::plain(Scaling::Refused(
-            "its Pods have no StatefulSet. Create it again, with the same replicas.".to_owned(),
-        ));
+        return Detected::PLAIN
+            .unscalable("its Pods have no StatefulSet. Create it again, with the same replicas.");
     };
-    detect(kube, set).await.unwrap_or_else(|error| Product::plain(Scaling::Unknown(error)))
+    let mut unnamed = None;
+    for detector in &DETECTORS {
+        let wanted = (detector.owner)(set);
+        let owner = match owners.iter().find(|(name, _)| Some(name) == wanted.as_ref()) {
+            Some((_, Read::Failed(error))) => return Detected::unknown(Sizing::Unknown(error.to_string())),
+            read => read.and_then(|(_, owner)| owner.found()),
+        };
+        match (detector.detect)(set, owner) {
+            Some(found) if found.policy.product.is_some() || found.teardown.is_some() => return found,
+            // A later one may know the chart that this unknown owner installed.
+            found => unnamed = unnamed.or(found),
+        }
+    }
+    unnamed.unwrap_or(Detected::PLAIN)
 }
 
-async fn detect(kube: &kube::Client, set: &StatefulSet) -> Result<Product, ApiError> {
-    if let Some(product) = karmada::detect(kube, set).await? {
-        return Ok(product);
+impl Detected {
+    const PLAIN: Self = Self { policy: Policy::PLAIN, size_field: None, teardown: None };
+
+    /// One that leaves the members to us.
+    fn named(product: &'static str) -> Self {
+        Self { policy: Policy { product: Some(product), ..Policy::PLAIN }, ..Self::PLAIN }
     }
-    if let Some(product) = kubermatic::detect(kube, set).await? {
-        return Ok(product);
+
+    /// One that adds members by itself.
+    fn joining(product: &'static str, members: ManagedBy) -> Self {
+        let policy = Policy { product: Some(product), members, joins_members: true, ..Policy::PLAIN };
+        Self { policy, ..Self::PLAIN }
     }
-    let owned = operators::detect(kube, set).await?;
-    Ok(match (owned, bitnami::detect(set)) {
-        (Some(owned), _) if owned.teardown || owned.name.is_some() => owned,
-        (owned, bitnami) => bitnami.or(owned).unwrap_or(Product::plain(Scaling::Direct)),
-    })
+
+    fn unknown(size: Sizing) -> Self {
+        Self { policy: Policy { members: ManagedBy::Unknown, size, ..Policy::PLAIN }, ..Self::PLAIN }
+    }
+
+    fn managed_by(self, members: ManagedBy) -> Self {
+        Self { policy: Policy { members, ..self.policy }, ..self }
+    }
+
+    fn removing_members(self, removes_members: bool) -> Self {
+        Self { policy: Policy { removes_members, ..self.policy }, ..self }
+    }
+
+    fn unscalable(self, instead: impl Into<String>) -> Self {
+        Self { policy: Policy { size: Sizing::Refused(instead.into()), ..self.policy }, ..self }
+    }
+
+    fn scaled_by(self, field: OwnerField, sizes: Sizes) -> Self {
+        let size = Sizing::Owner { field: field.to_string(), sizes };
+        Self { policy: Policy { size, ..self.policy }, size_field: Some(field), ..self }
+    }
+
+    fn scaled_before(self, field: OwnerField) -> Self {
+        let size = Sizing::DirectThenOwner { field: field.to_string() };
+        Self { policy: Policy { size, ..self.policy }, size_field: Some(field), ..self }
+    }
+
+    fn torn_down(self, reason: Teardown, applies: bool) -> Self {
+        Self { teardown: self.teardown.or(applies.then_some(reason)), ..self }
+    }
 }

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Cluster, Data, Health, Member, MemberId, NodeState, Refusal, Role, Seat, SeatState, plan};
+use super::{Cluster, Data, Health, Member, MemberId, Refusal, Seat, SeatState};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(transparent)]
@@ -110,37 +110,6 @@ impl Goal {
         Self { tasks: vec![Task::Resize(size), Task::follow(cluster, size)] }
     }
 
-    /// Mends all that is certainly broken, as far as that is safe. The refusals say what had to be left.
-    pub fn repair(cluster: &Cluster) -> (Self, Vec<Refusal>) {
-        let doomed: Vec<_> =
-            cluster.members.iter().filter(|m| is_beyond_help(cluster, m)).map(|m| m.id).collect();
-        let vacated = |seat: &&Seat| seat.member.is_none_or(|id| doomed.contains(&id));
-
-        let prunes = doomed.iter().copied().map(Task::Prune);
-        let promotions =
-            cluster.members.iter().filter(|m| awaits_promotion(cluster, m)).map(|m| Task::Promote(m.id));
-        let vacancies = cluster.seats.iter().filter(vacated).filter_map(|seat| match seat.node {
-            Some(NodeState::NotReady | NodeState::Dead) if !seat.young => {
-                Some(Task::DeleteNode(seat.name.clone()))
-            }
-            None if seat.position.is_some() && seat.state == SeatState::Open => {
-                Some(Task::Join(seat.name.clone()))
-            }
-            _ => None,
-        });
-
-        let (mut goal, mut left) = (Self::default(), Vec::new());
-        for task in prunes.chain(promotions).chain(vacancies) {
-            goal.tasks.push(task);
-            if let Err(refusal) = plan(cluster, &goal) {
-                goal.tasks.pop();
-                left.push(refusal);
-            }
-        }
-        goal.tasks.push(Task::RestoreTemplate);
-        (goal, left)
-    }
-
     /// The seats that its tasks name.
     pub fn seats(&self) -> impl Iterator<Item = &str> {
         self.tasks.iter().filter_map(|task| match task {
@@ -163,27 +132,4 @@ impl Task {
 fn vacate(seat: &Seat, delete_data: bool) -> Vec<Task> {
     let wipe = delete_data.then(|| Task::Wipe(seat.name.clone()));
     seat.member.map(Task::Remove).into_iter().chain([Task::Close(seat.name.clone())]).chain(wipe).collect()
-}
-
-/// Whether a member is down and will not come back by itself.
-fn is_beyond_help(cluster: &Cluster, member: &Member) -> bool {
-    if member.health != Health::Down {
-        return false;
-    }
-    match cluster.seat_of(member.id) {
-        // A member that has not started shows no name, so its new host may be there unmatched.
-        None => !cluster.seats.iter().any(|seat| seat.young && seat.member.is_none()),
-        Some(seat) if seat.state != SeatState::Open => seat.state == SeatState::Closed,
-        Some(seat) if !member.votes() => !seat.young,
-        Some(seat) if seat.position.is_some() => member.data == Data::Empty,
-        Some(seat) => !seat.young && matches!(seat.node, Some(NodeState::Dead | NodeState::Missing)),
-    }
-}
-
-fn awaits_promotion(cluster: &Cluster, member: &Member) -> bool {
-    // kubeadm promotes its own learners, given time. Nothing promotes a StatefulSet's.
-    let left_to_us = |seat: &Seat| seat.position.is_some() || !seat.young;
-    matches!(member.role, Role::Learner { caught_up: true, .. })
-        && member.is_dependable()
-        && cluster.seat_of(member.id).is_some_and(left_to_us)
 }

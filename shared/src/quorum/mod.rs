@@ -5,9 +5,12 @@
 
 mod change;
 mod cluster;
+mod commands;
 mod goal;
 mod judge;
+mod policy;
 mod refusal;
+mod repair;
 mod seat;
 mod simulate;
 mod step;
@@ -16,8 +19,13 @@ pub(crate) mod tests;
 
 pub use change::Change;
 pub use cluster::{Cluster, Consensus, Data, Health, Member, MemberId, Role, majority};
+#[doc(hidden)]
+pub use commands::Selection;
 pub use goal::{Goal, Task};
 pub use judge::{Caution, judge};
+pub use policy::Sizes;
+#[doc(hidden)]
+pub use policy::{Lifecycle, ManagedBy, Policy, Sizing};
 pub use refusal::{Refusal, Tally};
 pub use seat::{NodeState, Seat, SeatState, Volume};
 pub use simulate::plan;

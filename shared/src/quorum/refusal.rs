@@ -1,5 +1,7 @@
 //! Why a change or a plan is refused. Each reads as the rest of a sentence that starts "etcd db/etcd".
 
+use super::Sizes;
+
 /// The numbers behind a refusal.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Tally {
@@ -36,4 +38,26 @@ pub enum Refusal {
     NotTopOrdinal(String),
     #[error("has no other healthy voter to lead it.")]
     NoSuccessor,
+    /// With what to do instead.
+    #[error("cannot be scaled from here: {0}")]
+    ScaledElsewhere(String),
+    #[error("cannot have {size} members: {field} must be {sizes}.")]
+    SizeNotAllowed { size: usize, field: String, sizes: Sizes },
+    #[error(
+        "cannot be scaled to {size}: setting {field} restarts every Pod, and on ephemeral storage such as an \
+         emptyDir that would wipe each member."
+    )]
+    RolloutWipesData { size: usize, field: String },
+    #[error("cannot be scaled to 2: setting {field} restarts every Pod, and two members can spare neither.")]
+    RolloutOfTwo { field: String },
+    #[error("may have an owner that would undo the change: {0}")]
+    OwnerUnreadable(String),
+    /// With the product's name.
+    #[error(
+        "cannot have a member replaced from here, because {} starts them.",
+        .0.map_or_else(|| "something else".to_owned(), |name| format!("its operator or installer ({name})"))
+    )]
+    ReplacedElsewhere(Option<&'static str>),
+    #[error("has no Pod or Machine for {0} to come back on.")]
+    NoHostToReturnTo(String),
 }

@@ -68,12 +68,27 @@ pub fn next_step(cluster: &Cluster, goal: &Goal) -> Next {
 impl Step {
     /// What must be judged and reserved before this step is taken.
     pub fn change(&self, cluster: &Cluster) -> Option<Change> {
+        let member_on = |seat: &str| cluster.seat(seat)?.member;
+        // Every step is named, so that a new one does not compile until someone has said what it risks.
         match self {
             Self::Remove(who) => Some(Change::Remove(who.id)),
             Self::Promote(who) => Some(Change::Promote(who.id)),
-            Self::Retire(seat) => cluster.seat(seat)?.member.map(Change::Retire),
-            Self::Wipe(seat) => cluster.seat(seat)?.member.map(Change::Destroy),
-            _ => None,
+            Self::Retire(seat) | Self::DeleteNode(seat) => member_on(seat).map(Change::Retire),
+            Self::Wipe(seat) | Self::DeleteMachine(seat) => member_on(seat).map(Change::Destroy),
+            Self::Close(seat) => {
+                let members: Vec<_> = cluster.dropped_with(cluster.seat(seat)?).collect();
+                (!members.is_empty()).then_some(Change::Drop { members, erases: true })
+            }
+            // These stop no voter, and erase nothing.
+            Self::MoveLeader(_)
+            | Self::AddLearner(_)
+            | Self::Invite(_)
+            | Self::Reopen(_)
+            | Self::RestoreTemplate
+            | Self::MarkMachine(_)
+            | Self::Wait(_) => None,
+            // The owner picks who goes, and the webhook judges each of its requests.
+            Self::Resize(_) => None,
         }
     }
 }
@@ -86,6 +101,13 @@ impl Cluster {
         // A StatefulSet shrinks from the top, so its lowest ordinal stays the longest.
         let position = |voter: &&Member| self.seat_of(voter.id).and_then(|seat| seat.position);
         candidates.min_by_key(position).ok_or(Refusal::NoSuccessor)
+    }
+
+    /// The members whose Pods go if the replicas are lowered past `seat`.
+    fn dropped_with(&self, seat: &Seat) -> impl Iterator<Item = MemberId> {
+        let dropped =
+            self.seats.iter().filter(|it| it.state == SeatState::Open && it.position >= seat.position);
+        dropped.filter_map(|seat| seat.member)
     }
 }
 
@@ -164,12 +186,7 @@ impl Planner<'_> {
     fn close(&self, seat: Option<&Seat>) -> Next {
         let Some(seat) = seat else { return Ok(None) };
         // The goal has removed these seats' members, so any that is here now has joined since.
-        let dropped = self
-            .cluster
-            .seats
-            .iter()
-            .filter(|it| it.state == SeatState::Open && it.position >= seat.position);
-        match dropped.filter_map(|seat| self.member_on(seat)).next() {
+        match self.cluster.dropped_with(seat).find_map(|id| self.cluster.member(id)) {
             Some(member) => self.remove(Some(member)),
             None => Ok(Some(Step::Close(seat.name.clone()))),
         }

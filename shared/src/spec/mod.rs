@@ -17,6 +17,7 @@ mod setting;
 mod settings;
 mod shell;
 mod sources;
+mod statefulset;
 mod storage;
 #[cfg(test)]
 mod tests;
@@ -32,6 +33,10 @@ pub(crate) use setting::Setting;
 pub use settings::Settings;
 pub use sources::SecretAccess;
 pub(crate) use sources::{Object, SourceError, Sources};
+#[doc(hidden)]
+pub use statefulset::is_observed;
+pub(crate) use statefulset::labels_of;
+pub use statefulset::{deletes_claims_when_scaled, etcd_container_of, ordinals, split_ordinal};
 pub use storage::EphemeralKind;
 pub(crate) use storage::{Storage, storage};
 pub use url::{InvalidUrl, Url};

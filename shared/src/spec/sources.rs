@@ -163,12 +163,15 @@ impl Sources {
     }
 }
 
-#[cfg(test)]
+#[cfg(any(test, feature = "fixtures"))]
 impl Sources {
     pub(crate) fn offline(access: SecretAccess) -> Self {
         Self { kube: None, namespace: "db".into(), access, slots: Mutex::default() }
     }
+}
 
+#[cfg(test)]
+impl Sources {
     pub(crate) fn with_secret(self, name: &str, data: &[(&str, &str)]) -> Self {
         self.with(Object::Secret(name.into()), data)
     }

@@ -2,19 +2,19 @@
 
 use std::time::Duration;
 
-use etcd_guard_shared::hosts::{Scope, Target};
+use etcd_guard_shared::hosts::Target;
 use etcd_guard_shared::{DEFAULT_GRACE, api};
 use k8s_openapi::api::core::v1::Namespace;
 use kube::config::Kubeconfig;
 use kube::{Api, ResourceExt};
 use tokio::time::timeout;
 
-use crate::cli::KubectlFlags;
-use crate::context::Context;
-use crate::error::Result;
-use crate::etcd::Etcd;
-use crate::output::quoted;
-use crate::target;
+use crate::connect::etcd::Etcd;
+use crate::connect::kubeconfig::Context;
+use crate::connect::kubeconfig::KubectlFlags;
+use crate::connect::target;
+use crate::terminal::error::Result;
+use crate::terminal::output::quoted;
 
 const DEADLINE: Duration = Duration::from_secs(3);
 
@@ -24,11 +24,11 @@ const ETCD_DEADLINE: Duration = Duration::from_secs(2);
 pub(super) async fn targets(flags: KubectlFlags) -> Vec<Target> {
     promptly(async {
         let kube = Context::new(flags).kube().await?;
-        let (surveyor, control_plane) = (kube.surveyor(), Target::ControlPlane);
+        let (reader, control_plane) = (kube.reader(), Target::ControlPlane);
         // The control plane is a target from any namespace.
         let (here, there) = tokio::join!(
-            surveyor.search(Some(&kube.namespace)),
-            surveyor.search(Some(control_plane.namespace()))
+            reader.search(Some(&kube.namespace)),
+            reader.search(Some(control_plane.namespace()))
         );
         let mut targets = here?;
         targets.extend(there.unwrap_or_default().take(&control_plane));
@@ -41,15 +41,15 @@ pub(super) async fn targets(flags: KubectlFlags) -> Vec<Target> {
 pub(super) async fn members(flags: KubectlFlags, typed: Option<&str>) -> Vec<String> {
     promptly(async {
         let kube = Context::new(flags).kube().await?;
-        let target = target::resolve(&kube.surveyor(), &kube.namespace, typed).await?;
-        let (etcd, scope) = (Etcd::at(kube.client, target, DEFAULT_GRACE), Scope::default());
-        let (seen, site) = tokio::join!(timeout(ETCD_DEADLINE, etcd.glance()), etcd.survey(&scope));
+        let target = target::resolve(&kube.reader(), &kube.namespace, typed).await?;
+        let etcd = Etcd::at(kube.client, target, DEFAULT_GRACE);
+        let (seen, topology) = tokio::join!(timeout(ETCD_DEADLINE, etcd.observe()), etcd.topology());
         Ok(match seen {
-            Ok(Ok(seen)) => {
+            Ok(Ok((seen, _))) => {
                 let members = seen.cluster.members.into_iter();
                 members.map(|it| if is_one_word(&it.name) { it.name } else { it.id.to_string() }).collect()
             }
-            _ => site?.hosts.into_iter().map(|host| host.name).collect(),
+            _ => topology?.hosts.into_iter().map(|host| host.name).collect(),
         })
     })
     .await

@@ -13,9 +13,9 @@ use clap::{Command, FromArgMatches};
 use etcd_guard_shared::hosts::Target;
 
 use self::grammar::{Position, Wanted};
-use crate::cli::KubectlFlags;
-use crate::error::Result;
-use crate::output;
+use crate::connect::kubeconfig::KubectlFlags;
+use crate::terminal::error::Result;
+use crate::terminal::output;
 
 const PROGRAM: &str = "kubectl_complete-etcd";
 

@@ -11,10 +11,10 @@ use k8s_openapi::api::policy::v1::PodDisruptionBudget;
 use kube::api::{ApiResource, DynamicObject};
 use serde_json::{Value, json};
 
-use super::blueprint::Blueprint;
 use super::pki::{Authority, Holder, PEER_NAME};
+use super::spec::Spec;
 
-/// The claim template's name, which starts the name of every claim.
+/// The volumeClaimTemplate's name, which starts the name of every PVC.
 pub(super) const DATA: &str = "data";
 pub(super) const CLIENT_PORT: u16 = 2379;
 const PEER_PORT: u16 = 2380;
@@ -64,27 +64,23 @@ impl Part {
         }
     }
 
-    pub(super) fn name(self, blueprint: &Blueprint) -> String {
+    pub(super) fn name(self, spec: &Spec) -> String {
         match self {
-            Self::Secret(holder) => holder.secret(blueprint),
-            Self::PeerService => blueprint.peer_service(),
-            Self::ClientService | Self::Budget | Self::Members => blueprint.name().to_owned(),
+            Self::Secret(holder) => holder.secret(spec),
+            Self::PeerService => spec.peer_service(),
+            Self::ClientService | Self::Budget | Self::Members => spec.name().to_owned(),
         }
     }
 
     /// `Secret fresh-ca`
-    pub(super) fn title(self, blueprint: &Blueprint) -> String {
-        format!("{} {}", self.resource().kind, self.name(blueprint))
+    pub(super) fn title(self, spec: &Spec) -> String {
+        format!("{} {}", self.resource().kind, self.name(spec))
     }
 
-    pub(super) fn manifest(
-        self,
-        blueprint: &Blueprint,
-        ca: &Authority,
-    ) -> Result<DynamicObject, issue::Error> {
+    pub(super) fn manifest(self, spec: &Spec, ca: &Authority) -> Result<DynamicObject, issue::Error> {
         let body = match self {
             Self::Secret(holder) => {
-                let files = ca.files(holder, blueprint)?.into_iter();
+                let files = ca.files(holder, spec)?.into_iter();
                 let data: Value =
                     files.map(|(key, pem)| (key, json!(ByteString(pem.into_bytes())))).collect();
                 json!({"type": "kubernetes.io/tls", "data": data})
@@ -93,26 +89,25 @@ impl Part {
                 "clusterIP": "None",
                 // A learner is not Ready until it is promoted, and its peers must find it before that.
                 "publishNotReadyAddresses": true,
-                "selector": blueprint.selector(),
+                "selector": spec.selector(),
                 "ports": [port("client", CLIENT_PORT), port("peer", PEER_PORT), port("metrics", METRICS_PORT)],
             }}),
             Self::ClientService => {
-                json!({"spec": {"selector": blueprint.selector(), "ports": [port("client", CLIENT_PORT)]}})
+                json!({"spec": {"selector": spec.selector(), "ports": [port("client", CLIENT_PORT)]}})
             }
             // Unlike minAvailable, this stays right after a scale.
             Self::Budget => {
-                json!({"spec": {"maxUnavailable": 1, "selector": {"matchLabels": blueprint.selector()}}})
+                json!({"spec": {"maxUnavailable": 1, "selector": {"matchLabels": spec.selector()}}})
             }
-            Self::Members => json!({"spec": statefulset(blueprint)}),
+            Self::Members => json!({"spec": statefulset(spec)}),
         };
-        let mut object = DynamicObject::new(&self.name(blueprint), &self.resource())
-            .within(&blueprint.namespace)
-            .data(body);
-        let labels = blueprint.labels().into_iter();
+        let mut object =
+            DynamicObject::new(&self.name(spec), &self.resource()).within(&spec.namespace).data(body);
+        let labels = spec.labels().into_iter();
         object.metadata.labels =
             Some(labels.map(|(key, value)| (key.to_owned(), value.to_owned())).collect());
         if self == Self::Members {
-            let hint = (CLIENT_SECRET.to_owned(), Holder::Client.secret(blueprint));
+            let hint = (CLIENT_SECRET.to_owned(), Holder::Client.secret(spec));
             object.metadata.annotations = Some([hint].into());
         }
         Ok(object)
@@ -139,10 +134,10 @@ fn port(name: &str, number: u16) -> Value {
     json!({"name": name, "port": number})
 }
 
-fn statefulset(blueprint: &Blueprint) -> Value {
-    let shape = &blueprint.shape;
-    let selector = json!({"matchLabels": blueprint.selector()});
-    let volume = |name: &str, holder: Holder| json!({"name": name, "secret": {"secretName": holder.secret(blueprint), "defaultMode": 0o440}});
+fn statefulset(spec: &Spec) -> Value {
+    let shape = &spec.shape;
+    let selector = json!({"matchLabels": spec.selector()});
+    let volume = |name: &str, holder: Holder| json!({"name": name, "secret": {"secretName": holder.secret(spec), "defaultMode": 0o440}});
     let claim = json!({
         "accessModes": ["ReadWriteOnce"],
         "resources": {"requests": {"storage": shape.storage_size}},
@@ -150,12 +145,12 @@ fn statefulset(blueprint: &Blueprint) -> Value {
     });
     json!({
         "replicas": shape.replicas,
-        "serviceName": blueprint.peer_service(),
+        "serviceName": spec.peer_service(),
         // No member is Ready until a majority runs.
         "podManagementPolicy": "Parallel",
         "selector": selector,
         "template": {
-            "metadata": {"labels": blueprint.labels()},
+            "metadata": {"labels": spec.labels()},
             "spec": {
                 "automountServiceAccountToken": false,
                 // A Service named etcd would otherwise set ETCD_* variables.
@@ -174,16 +169,16 @@ fn statefulset(blueprint: &Blueprint) -> Value {
                     "topologyKey": "topology.kubernetes.io/zone", "maxSkew": 1,
                     "whenUnsatisfiable": "ScheduleAnyway", "labelSelector": selector,
                 }],
-                "containers": [container(blueprint)],
+                "containers": [container(spec)],
                 "volumes": [volume("server-tls", Holder::Server), volume("peer-tls", Holder::Peer)],
             },
         },
-        "volumeClaimTemplates": [{"metadata": {"name": DATA, "labels": blueprint.labels()}, "spec": without_nulls(claim)}],
+        "volumeClaimTemplates": [{"metadata": {"name": DATA, "labels": spec.labels()}, "spec": without_nulls(claim)}],
     })
 }
 
-fn container(blueprint: &Blueprint) -> Value {
-    let shape = &blueprint.shape;
+fn container(spec: &Spec) -> Value {
+    let shape = &spec.shape;
     let probe = |path: &str, period: u32, failures: u32| {
         json!({
             "httpGet": {"path": path, "port": METRICS_PORT},
@@ -196,9 +191,9 @@ fn container(blueprint: &Blueprint) -> Value {
     });
     json!({
         "name": "etcd",
-        "image": blueprint.image,
+        "image": spec.image,
         "command": ["/usr/local/bin/etcd"],
-        "args": flags(blueprint),
+        "args": flags(spec),
         "env": [{"name": "POD_NAME", "valueFrom": {"fieldRef": {"fieldPath": "metadata.name"}}}],
         "ports": [
             {"name": "client", "containerPort": CLIENT_PORT},
@@ -222,10 +217,10 @@ fn container(blueprint: &Blueprint) -> Value {
 }
 
 /// Plain flags with a fixed member list, which is a form that `scale` can tell to join.
-fn flags(blueprint: &Blueprint) -> Vec<String> {
-    let (name, peers) = (blueprint.name(), blueprint.host(&blueprint.peer_service()));
+fn flags(spec: &Spec) -> Vec<String> {
+    let (name, peers) = (spec.name(), spec.host(&spec.peer_service()));
     let founder = |ordinal| format!("{name}-{ordinal}=https://{name}-{ordinal}.{peers}:{PEER_PORT}");
-    let founders: Vec<_> = (0..blueprint.shape.replicas).map(founder).collect();
+    let founders: Vec<_> = (0..spec.shape.replicas).map(founder).collect();
     vec![
         "--name=$(POD_NAME)".to_owned(),
         // Below the mount, where etcd can set the mode and finds no lost+found.
@@ -269,8 +264,8 @@ mod tests {
     use super::*;
 
     fn manifest(part: Part, line: &str) -> Value {
-        let blueprint = Blueprint::parse(line).unwrap();
-        json!(part.manifest(&blueprint, &Authority::generate(&blueprint).unwrap()).unwrap())
+        let spec = Spec::parse(line).unwrap();
+        json!(part.manifest(&spec, &Authority::generate(&spec).unwrap()).unwrap())
     }
 
     #[test]

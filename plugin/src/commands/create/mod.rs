@@ -1,10 +1,10 @@
 //! `create`: a new etcd with mutual TLS, in a form that `scale` can grow. It only ever adds objects.
 
-mod blueprint;
-mod ground;
+mod existing;
 mod image;
 mod manifests;
 mod pki;
+mod spec;
 mod wait;
 
 use etcd_guard_shared::hosts::Target;
@@ -14,19 +14,20 @@ use kube::api::{DynamicObject, PostParams};
 use kube::{Api, Client};
 use serde::Serialize;
 
-use self::blueprint::{Blueprint, Shape};
-use self::ground::Ground;
+use self::existing::Existing;
 use self::manifests::{CLIENT_PORT, Part};
 use self::pki::Holder;
-use crate::consent::Consent;
-use crate::context::Context;
-use crate::error::{Error, Result};
-use crate::etcd::Etcd;
-use crate::output::{self, GOOD, STRONG, count};
-use crate::progress::Progress;
-use crate::rights::{self, Right};
-use crate::signal::interruption;
-use crate::table::{Cell, Table};
+use self::spec::{Shape, Spec};
+use crate::connect::etcd::Etcd;
+use crate::connect::kubeconfig::Context;
+use crate::connect::rbac::{self, Permission};
+use crate::jobs::Consent;
+use crate::terminal::error::{Error, Result};
+use crate::terminal::output::{self, GOOD, STRONG};
+use crate::terminal::progress::Progress;
+use crate::terminal::signal::interruption;
+use crate::terminal::table::{Cell, Table};
+use crate::terminal::words::count;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -34,7 +35,7 @@ Examples:
   kubectl etcd create etcd -n db --replicas 5 --storage-class fast --storage-size 20Gi --memory 2Gi
   kubectl etcd create etcd -n db --dry-run -o yaml    # the manifests, private keys included";
 
-/// Make a new etcd, with mutual TLS, claims and a disruption budget
+/// Make a new etcd, with mutual TLS, PVCs and a disruption budget
 ///
 /// A second run adds what the first left out, and changes nothing that exists. The Secret NAME-client-tls holds
 /// ca.crt, tls.crt and tls.key for clients.
@@ -76,10 +77,10 @@ pub(crate) async fn run(context: &Context, Args { shape, consent }: Args) -> Res
         Some(image) => image.clone(),
         None => image::of_control_plane(&kube).await?,
     };
-    let (client, blueprint) = (kube.client, Blueprint { shape, namespace: kube.namespace, image });
-    let ground = Ground::survey(&client, &blueprint).await?;
-    let additions = ground.additions(&blueprint)?;
-    let plan = || plan(&blueprint, &additions);
+    let (client, spec) = (kube.client, Spec { shape, namespace: kube.namespace, image });
+    let existing = Existing::read(&client, &spec).await?;
+    let additions = existing.additions(&spec)?;
+    let plan = || plan(&spec, &additions);
     if consent.dry_run {
         let items = additions.iter().map(|(_, object)| object).collect();
         let manifests = Manifests { api_version: "v1", kind: "List", items };
@@ -89,7 +90,7 @@ pub(crate) async fn run(context: &Context, Args { shape, consent }: Args) -> Res
     }
 
     if !additions.is_empty() {
-        rehearse(&client, &blueprint, &additions).await?;
+        rehearse(&client, &spec, &additions).await?;
         if output::is_structured(context.format) {
             output::note(plan())
         } else {
@@ -97,36 +98,33 @@ pub(crate) async fn run(context: &Context, Args { shape, consent }: Args) -> Res
         }
         consent.ask()?;
     }
-    let etcd = Etcd::at(client.clone(), blueprint.target(), DEFAULT_GRACE);
-    let voters = build(&client, &blueprint, &additions, &etcd, &consent).await?;
+    let etcd = Etcd::at(client.clone(), spec.target(), DEFAULT_GRACE);
+    let voters = build(&client, &spec, &additions, &etcd, &consent).await?;
 
     let outcome = Outcome {
-        target: blueprint.target().to_string(),
-        namespace: blueprint.namespace.clone(),
+        target: spec.target().to_string(),
+        namespace: spec.namespace.clone(),
         voters,
-        endpoint: format!("https://{}:{CLIENT_PORT}", blueprint.host(blueprint.name())),
-        client_secret: Holder::Client.secret(&blueprint),
-        created: additions.iter().map(|(part, _)| part.title(&blueprint)).collect(),
+        endpoint: format!("https://{}:{CLIENT_PORT}", spec.host(spec.name())),
+        client_secret: Holder::Client.secret(&spec),
+        created: additions.iter().map(|(part, _)| part.title(&spec)).collect(),
     };
-    output::show(context.format, &outcome, || outcome.text(&etcd, blueprint.shape.replicas.into()))
+    output::show(context.format, &outcome, || outcome.text(&etcd, spec.shape.replicas.into()))
 }
 
-fn plan(blueprint: &Blueprint, additions: &Additions) -> String {
-    let (title, shape) = (blueprint.target().title(), &blueprint.shape);
+fn plan(spec: &Spec, additions: &Additions) -> String {
+    let (title, shape) = (spec.target().title(), &spec.shape);
     if additions.is_empty() {
         return format!("etcd {title} exists already, so there is nothing to create.");
     }
     let mut table = Table::new(["KIND", "NAME", "PURPOSE"]);
     for (part, _) in additions {
-        table.push(vec![Cell::new(part.resource().kind), Cell::new(part.name(blueprint)), Cell::new(part)]);
+        table.push(vec![Cell::new(part.resource().kind), Cell::new(part.name(spec)), Cell::new(part)]);
     }
     let heading = match additions.iter().any(|(part, _)| *part == Part::Members) {
         true => {
             let members = count(shape.replicas.into(), "member");
-            format!(
-                "Create etcd {title}: {members} of {}, each with {}.",
-                blueprint.image, shape.storage_size
-            )
+            format!("Create etcd {title}: {members} of {}, each with {}.", spec.image, shape.storage_size)
         }
         false => format!("Add what etcd {title} lacks."),
     };
@@ -134,12 +132,13 @@ fn plan(blueprint: &Blueprint, additions: &Additions) -> String {
 }
 
 /// Has RBAC, validation, quotas and admission pass every object before the first is written.
-async fn rehearse(kube: &Client, blueprint: &Blueprint, additions: &Additions) -> Result<()> {
-    let rights = additions.iter().map(|(part, _)| Right::new("create", &part.api(kube, blueprint), None));
-    rights::require(kube, rights).await?;
+async fn rehearse(kube: &Client, spec: &Spec, additions: &Additions) -> Result<()> {
+    let permissions =
+        additions.iter().map(|(part, _)| Permission::new("create", &part.api(kube, spec), None));
+    rbac::require(kube, permissions).await?;
     let params = PostParams { dry_run: true, ..PostParams::default() };
     let trials = additions.iter().map(|(part, object)| async {
-        let api = part.api(kube, blueprint);
+        let api = part.api(kube, spec);
         api::call(&api, "create", api.create(&params, object)).await
     });
     try_join_all(trials).await.map(drop).map_err(|error| Error::from(error).and("Nothing was changed."))
@@ -148,7 +147,7 @@ async fn rehearse(kube: &Client, blueprint: &Blueprint, additions: &Additions) -
 /// Returns the number of voters, once all are healthy.
 async fn build(
     kube: &Client,
-    blueprint: &Blueprint,
+    spec: &Spec,
     additions: &Additions,
     etcd: &Etcd,
     consent: &Consent,
@@ -157,8 +156,8 @@ async fn build(
     let mut progress = Progress::new();
     let work = async {
         for (part, object) in additions {
-            progress.step(format!("Create {}", part.title(blueprint)));
-            api::create(&part.api(kube, blueprint), object).await?;
+            progress.step(format!("Create {}", part.title(spec)));
+            api::create(&part.api(kube, spec), object).await?;
         }
         let voters = wait::until_healthy(etcd, &mut progress, &mut obstacle).await;
         progress.finish(voters.is_ok());
@@ -169,34 +168,37 @@ async fn build(
         () = consent.timed_out() => (Error::Failed, "--timeout has passed"),
         () = interruption() => (Error::Interrupted, "stopped waiting"),
     };
-    Err(ending(format!("{why}, and etcd {} is not healthy yet: {obstacle}", etcd.title()))
-        .and(format!("To see more: {}", etcd.command("status", "")))
+    Err(ending(format!("{why}, and etcd {} is not healthy yet: {obstacle}", etcd.name.title()))
+        .and(format!("To see more: {}", etcd.name.command("status", "")))
         .and("To carry on, run the same command again."))
 }
 
 impl Outcome {
     fn text(&self, etcd: &Etcd, replicas: usize) -> String {
-        let (title, voters) = (etcd.title(), count(self.voters, "healthy voter"));
+        let (title, voters) = (etcd.name.title(), count(self.voters, "healthy voter"));
         let mut lines = vec![match self.created.is_empty() {
             true => format!("{GOOD}etcd {title} exists already, with {voters}.{GOOD:#} Nothing was changed."),
             false => format!("{GOOD}etcd {title} is ready, with {voters}.{GOOD:#}"),
         }];
         lines.push(format!("Clients connect to {} with Secret {}.", self.endpoint, self.client_secret));
         if self.voters != replicas {
-            lines.push(format!("To resize it: {}", etcd.command("scale", &format!("--replicas {replicas}"))));
+            lines.push(format!(
+                "To resize it: {}",
+                etcd.name.command("scale", &format!("--replicas {replicas}"))
+            ));
         }
         lines.join("\n")
     }
 }
 
-impl Blueprint {
+impl Spec {
     fn target(&self) -> Target {
-        Target::StatefulSet { namespace: self.namespace.clone(), name: self.name().to_owned() }
+        Target::of_set(&self.namespace, self.name())
     }
 }
 
 impl Part {
-    fn api(self, kube: &Client, blueprint: &Blueprint) -> Api<DynamicObject> {
-        Api::namespaced_with(kube.clone(), &blueprint.namespace, &self.resource())
+    fn api(self, kube: &Client, spec: &Spec) -> Api<DynamicObject> {
+        Api::namespaced_with(kube.clone(), &spec.namespace, &self.resource())
     }
 }

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use etcd_guard_shared::credentials::issue::{Error, Issued, Request, Signer};
 
-use super::blueprint::Blueprint;
+use super::spec::Spec;
 
 /// Peers let in no other name, so a client's certificate cannot speak raft.
 pub(super) const PEER_NAME: &str = "etcd-peer";
@@ -31,21 +31,21 @@ pub(super) struct Authority {
 }
 
 impl Holder {
-    pub(super) fn secret(self, blueprint: &Blueprint) -> String {
+    pub(super) fn secret(self, spec: &Spec) -> String {
         let suffix = match self {
             Self::Authority => "ca",
             Self::Server => "server-tls",
             Self::Peer => "peer-tls",
             Self::Client => "client-tls",
         };
-        format!("{}-{suffix}", blueprint.name())
+        format!("{}-{suffix}", spec.name())
     }
 }
 
 impl Authority {
-    pub(super) fn generate(blueprint: &Blueprint) -> Result<Self, Error> {
+    pub(super) fn generate(spec: &Spec) -> Result<Self, Error> {
         let (signer, certificate) =
-            Signer::generate(&Request::new(&format!("{} CA", blueprint.name()), CA_LIFETIME))?;
+            Signer::generate(&Request::new(&format!("{} CA", spec.name()), CA_LIFETIME))?;
         Ok(Self { certificate: certificate.pem(), signer })
     }
 
@@ -53,14 +53,14 @@ impl Authority {
         Ok(Self { certificate: certificate.to_owned(), signer: Signer::from_pem(certificate, key)? })
     }
 
-    pub(super) fn files(&self, holder: Holder, blueprint: &Blueprint) -> Result<Files, Error> {
-        let members = || names(blueprint, &format!("*.{}", blueprint.peer_service()));
+    pub(super) fn files(&self, holder: Holder, spec: &Spec) -> Result<Files, Error> {
+        let members = || names(spec, &format!("*.{}", spec.peer_service()));
         let mut files = Files::from([("ca.crt", self.certificate.clone())]);
         let (certificate, key) = match holder {
             Holder::Authority => (self.certificate.clone(), self.signer.key().serialize_pem()),
             Holder::Server => {
                 let loopback = ["localhost", "127.0.0.1", "::1"].map(str::to_owned);
-                let service = names(blueprint, blueprint.name()).chain([blueprint.name().to_owned()]);
+                let service = names(spec, spec.name()).chain([spec.name().to_owned()]);
                 self.issue("etcd-server", members().chain(service).chain(loopback).collect())?
             }
             Holder::Peer => {
@@ -86,10 +86,9 @@ impl Authority {
 }
 
 /// The ways to write a Service's name from any namespace.
-fn names(blueprint: &Blueprint, service: &str) -> impl Iterator<Item = String> + use<> {
-    let namespace = &blueprint.namespace;
-    [blueprint.host(service), format!("{service}.{namespace}.svc"), format!("{service}.{namespace}")]
-        .into_iter()
+fn names(spec: &Spec, service: &str) -> impl Iterator<Item = String> + use<> {
+    let namespace = &spec.namespace;
+    [spec.host(service), format!("{service}.{namespace}.svc"), format!("{service}.{namespace}")].into_iter()
 }
 
 #[cfg(test)]
@@ -101,8 +100,8 @@ mod tests {
     use super::*;
 
     fn facts(holder: Holder, file: &str) -> CertificateFacts {
-        let blueprint = Blueprint::parse("fresh --cluster-domain corp.test").unwrap();
-        let files = Authority::generate(&blueprint).unwrap().files(holder, &blueprint).unwrap();
+        let spec = Spec::parse("fresh --cluster-domain corp.test").unwrap();
+        let files = Authority::generate(&spec).unwrap().files(holder, &spec).unwrap();
         CertificateFacts::parse(&CertificateDer::from_pem_slice(files[file].as_bytes()).unwrap()).unwrap()
     }
 

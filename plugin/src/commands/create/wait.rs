@@ -2,15 +2,15 @@
 
 use std::time::Duration;
 
+use etcd_guard_shared::assess::Observation;
 use etcd_guard_shared::etcd::Failure;
 use etcd_guard_shared::hosts::{Host, Process};
-use etcd_guard_shared::observe::Observation;
 use etcd_guard_shared::printable;
 use etcd_guard_shared::quorum::{Health, SeatState};
 
-use crate::error::Result;
-use crate::etcd::Etcd;
-use crate::progress::Progress;
+use crate::connect::etcd::Etcd;
+use crate::terminal::error::Result;
+use crate::terminal::progress::Progress;
 
 const PAUSE: Duration = Duration::from_millis(500);
 
@@ -26,8 +26,8 @@ pub(super) async fn until_healthy(
     progress.step("Wait until every member is healthy".to_owned());
     let mut failures = 0;
     loop {
-        let look = etcd.glance().await.and_then(|seen| match &seen.blind {
-            Some(why @ Failure::NoAccess(_)) if seen.site.hosts.iter().any(|host| host.ready) => {
+        let look = etcd.observe().await.and_then(|(seen, _)| match &seen.blind {
+            Some(why @ Failure::NoAccess(_)) if seen.topology.hosts.iter().any(|host| host.ready) => {
                 Err(etcd.unreadable(why))
             }
             _ => Ok(seen),
@@ -47,7 +47,7 @@ pub(super) async fn until_healthy(
 
 /// The one nearest to the cause: a Pod that does not run explains a member that does not answer.
 fn first_obstacle(seen: &Observation) -> Option<String> {
-    let hosts = || seen.site.hosts.iter().filter(|host| host.state == SeatState::Open);
+    let hosts = || seen.topology.hosts.iter().filter(|host| host.state == SeatState::Open);
     let about = |host: &Host, why: &str| format!("{}: {why}", host.name);
     let stopped = |host: &Host| match &host.process {
         Process::Stopped(why) => Some(about(host, unschedulable(host).unwrap_or(why))),
@@ -56,7 +56,7 @@ fn first_obstacle(seen: &Observation) -> Option<String> {
     let unhealthy = |host: &Host| match seen.member_on(&host.name).and_then(|id| seen.cluster.member(id)) {
         None => Some(about(host, "it is not in the member list")),
         Some(member) if member.health != Health::Healthy => {
-            let trouble = seen.sighting(member.id).and_then(|it| it.trouble.as_deref());
+            let trouble = seen.trouble(member.id);
             Some(about(host, trouble.unwrap_or("it is not healthy")))
         }
         Some(member) if !member.votes() => Some(about(host, "it is still a learner")),

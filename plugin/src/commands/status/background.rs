@@ -3,14 +3,17 @@
 use std::time::Duration;
 
 use etcd_guard_shared::api;
+use etcd_guard_shared::assess::Observation;
 use etcd_guard_shared::credentials::MountedCertificate;
-use etcd_guard_shared::hosts::Site;
-use etcd_guard_shared::ledger::Store;
-use etcd_guard_shared::observe::Observation;
+use etcd_guard_shared::gather::Connections;
+use etcd_guard_shared::hosts::Topology;
 use futures::future::join_all;
 use jiff::{SignedDuration, Timestamp};
 use k8s_openapi::api::core::v1::Service;
 use kube::Api;
+
+use crate::connect::etcd::InKubernetes;
+use crate::diagnosis::{Background, PeerService, Publishes};
 
 /// Advice must not hold up the answer.
 const PATIENCE: Duration = Duration::from_secs(2);
@@ -18,49 +21,23 @@ const PATIENCE: Duration = Duration::from_secs(2);
 /// A lock whose heartbeat is older than this was left by a plugin that died.
 const LIVE_HEARTBEAT: SignedDuration = SignedDuration::from_secs(30);
 
-#[derive(Default)]
-pub(super) struct Background {
-    pub certificates: Vec<MountedCertificate>,
-    pub peer_service: Option<PeerService>,
-    pub lock_holder: Option<String>,
-    /// What stands in for TARGET in a command, where there is no Kubernetes.
-    pub endpoint_flags: String,
-}
-
-/// The Service that gives a StatefulSet's Pods their names.
-pub(super) struct PeerService {
-    pub name: String,
-    pub publishes: Publishes,
-}
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Publishes {
-    AllPods,
-    ReadyPods,
-    /// There is no such Service.
-    Nothing,
-}
-
-impl Background {
-    pub(super) async fn read(kube: &kube::Client, seen: &Observation) -> Self {
-        let (certificates, peer_service, lock_holder) = tokio::join!(
-            promptly(certificates(&seen.site)),
-            promptly(peer_service(kube, &seen.site)),
-            promptly(lock_holder(kube, seen)),
-        );
-        Self { certificates, peer_service, lock_holder, ..Self::default() }
-    }
+pub(super) async fn read(place: &InKubernetes, seen: &Observation, connections: &Connections) -> Background {
+    let (certificates, peer_service, lock_holder) = tokio::join!(
+        promptly(certificates(&seen.topology, connections)),
+        promptly(peer_service(place, &seen.topology)),
+        promptly(lock_holder(place, seen)),
+    );
+    Background { certificates, peer_service, lock_holder }
 }
 
 async fn promptly<T: Default>(read: impl Future<Output = T>) -> T {
     tokio::time::timeout(PATIENCE, read).await.unwrap_or_default()
 }
 
-async fn certificates(site: &Site) -> Vec<MountedCertificate> {
-    let Some(layout) = site.statefulset() else { return Vec::new() };
-    let pods = site.hosts.iter().filter(|host| host.uid.is_some()).filter_map(|host| host.pod.as_deref());
+async fn certificates(topology: &Topology, connections: &Connections) -> Vec<MountedCertificate> {
+    let pods = topology.hosts.iter().filter(|host| host.uid.is_some()).filter_map(|host| host.pod.as_deref());
     let mut distinct = Vec::new();
-    for certificate in join_all(pods.map(|pod| layout.certificates(pod))).await.into_iter().flatten() {
+    for certificate in join_all(pods.map(|pod| connections.certificates(pod))).await.into_iter().flatten() {
         if !distinct.contains(&certificate) {
             distinct.push(certificate);
         }
@@ -68,9 +45,9 @@ async fn certificates(site: &Site) -> Vec<MountedCertificate> {
     distinct
 }
 
-async fn peer_service(kube: &kube::Client, site: &Site) -> Option<PeerService> {
-    let name = site.statefulset()?.set.as_ref()?.spec.as_ref()?.service_name.clone()?;
-    let services = Api::<Service>::namespaced(kube.clone(), site.target.as_ref()?.namespace());
+async fn peer_service(place: &InKubernetes, topology: &Topology) -> Option<PeerService> {
+    let name = topology.set.as_ref()?.spec.as_ref()?.service_name.clone()?;
+    let services = Api::<Service>::namespaced(place.kube.clone(), place.target.namespace());
     let publishes = match api::get(&services, &name).await.ok()?.and_then(|service| service.spec) {
         Some(spec) if spec.publish_not_ready_addresses == Some(true) => Publishes::AllPods,
         Some(spec) if spec.cluster_ip.as_deref() == Some("None") => Publishes::ReadyPods,
@@ -82,8 +59,8 @@ async fn peer_service(kube: &kube::Client, site: &Site) -> Option<PeerService> {
 }
 
 /// Only a command in the journal can be under way, so a quiet etcd is spared this read.
-async fn lock_holder(kube: &kube::Client, seen: &Observation) -> Option<String> {
-    let target = seen.site.target.as_ref().filter(|_| seen.ledger.journal.is_some())?;
-    let lock = Store::new(kube.clone(), target).read().await.ok()?.lock?;
+async fn lock_holder(place: &InKubernetes, seen: &Observation) -> Option<String> {
+    seen.ledger.journal.as_ref()?;
+    let lock = place.store.read().await.ok()?.lock?;
     (Timestamp::now().duration_since(lock.heartbeat) < LIVE_HEARTBEAT).then_some(lock.holder)
 }

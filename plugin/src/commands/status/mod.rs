@@ -1,28 +1,20 @@
-//! `status`: an observation becomes [`facts`], those become a [`report`] with its [`findings`], and that is printed.
+//! `status`: an observation, the background that only findings need, and their diagnosis as text or JSON.
 
-mod alarm;
 mod background;
-mod facts;
-mod findings;
 mod render;
-mod report;
 #[cfg(test)]
 mod tests;
 mod watch;
-mod words;
 
 use std::process::ExitCode;
 
-use self::background::Background;
-use self::facts::Facts;
-use self::render::Text;
-use self::report::Report;
-pub(super) use self::report::{Condition, Summary};
-use crate::context::Context;
-use crate::endpoint_flags::EndpointFlags;
-use crate::error::Result;
-use crate::etcd::Etcd;
-use crate::output::{self, Format};
+use self::render::text;
+use crate::connect::endpoint_flags::EndpointFlags;
+use crate::connect::etcd::Etcd;
+use crate::connect::kubeconfig::Context;
+use crate::diagnosis::{Background, Report, State};
+use crate::terminal::error::Result;
+use crate::terminal::output::{self};
 
 const AFTER_HELP: &str = "\
 Examples:
@@ -34,7 +26,7 @@ Exit codes:
   0  healthy                            4  a member is unhealthy or alarmed
   1  error, or no member can be read    5  no member serves a read";
 
-/// Show whether there is quorum, each member, and what to mend
+/// Show whether there is quorum, each member, and what to fix
 #[derive(clap::Args)]
 #[command(after_help = AFTER_HELP)]
 pub(crate) struct Args {
@@ -58,16 +50,10 @@ pub(crate) async fn run(context: &Context, args: Args) -> Result<ExitCode> {
 }
 
 async fn gather(etcd: &Etcd) -> Result<Report> {
-    let seen = etcd.glance().await?;
+    let (seen, connections) = etcd.observe().await?;
     let background = match etcd.in_kubernetes() {
-        Some(place) => Background::read(&place.kube, &seen).await,
-        None => Background { endpoint_flags: etcd.endpoint_flags().to_owned(), ..Background::default() },
+        Some(place) => background::read(place, &seen, &connections).await,
+        None => Background::default(),
     };
-    // A list of endpoints would bury the answer, unless it is they that fail.
-    let title = if seen.blind.is_some() { etcd.title() } else { seen.site.title() };
-    Ok(Report::of(title, Facts::new(&seen, background)))
-}
-
-fn text(report: &Report, format: Option<Format>) -> String {
-    Text { report, wide: format == Some(Format::Wide) }.to_string().trim_end().to_owned()
+    Ok(Report::of(&State { name: etcd.name.clone(), seen, background }))
 }

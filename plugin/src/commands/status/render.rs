@@ -5,12 +5,10 @@ use std::fmt::{self, Formatter};
 use anstyle::{AnsiColor, Style};
 use etcd_guard_shared::quorum::{Health, majority};
 
-use super::facts::MemberFacts;
-use super::findings::{Finding, Severity};
-use super::report::{Condition, Report, Summary};
-use super::words::bytes;
-use crate::output::{BAD, DOUBTFUL, GOOD, STRONG, count};
-use crate::table::{Cell, Table};
+use crate::diagnosis::{Condition, Finding, MemberRow, Report, Severity, Summary};
+use crate::terminal::output::{BAD, DOUBTFUL, Format, GOOD, STRONG};
+use crate::terminal::table::{Cell, Table};
+use crate::terminal::words::{bytes, count};
 
 const DIM: Style = Style::new().dimmed();
 const COMMAND: Style = AnsiColor::Cyan.on_default();
@@ -19,9 +17,13 @@ const COMMAND: Style = AnsiColor::Cyan.on_default();
 const WIDTH: usize = 100;
 const INDENT: usize = "critical  ".len();
 
-pub(super) struct Text<'a> {
-    pub report: &'a Report,
-    pub wide: bool,
+pub(super) fn text(report: &Report, format: Option<Format>) -> String {
+    Text { report, wide: format == Some(Format::Wide) }.to_string().trim_end().to_owned()
+}
+
+struct Text<'a> {
+    report: &'a Report,
+    wide: bool,
 }
 
 impl fmt::Display for Text<'_> {
@@ -84,7 +86,7 @@ fn table(report: &Report, wide: bool) -> Table {
     table
 }
 
-fn usual_cells(member: &MemberFacts, blind: bool) -> Vec<Cell> {
+fn usual_cells(member: &MemberRow, blind: bool) -> Vec<Cell> {
     let (_, health, style) = looks(member.health);
     vec![
         Cell::new(&member.name),
@@ -92,8 +94,8 @@ fn usual_cells(member: &MemberFacts, blind: bool) -> Vec<Cell> {
         if blind { Cell::new("?") } else { Cell::styled(member.id, DIM) },
         Cell::optional(member.host.as_ref()),
         match member {
-            MemberFacts { learner: true, .. } => Cell::styled("learner", DOUBTFUL),
-            MemberFacts { leader: true, .. } => Cell::styled("leader", STRONG),
+            MemberRow { learner: true, .. } => Cell::styled("learner", DOUBTFUL),
+            MemberRow { leader: true, .. } => Cell::styled("leader", STRONG),
             _ => Cell::new("voter"),
         },
         Cell::styled(format!("{health}{}", if member.leaving { ",leaving" } else { "" }), style),
@@ -103,7 +105,7 @@ fn usual_cells(member: &MemberFacts, blind: bool) -> Vec<Cell> {
     ]
 }
 
-fn further_cells(member: &MemberFacts) -> [Cell; 7] {
+fn further_cells(member: &MemberRow) -> [Cell; 7] {
     [
         Cell::optional(member.db_quota.map(bytes)),
         Cell::optional(member.raft_term),
@@ -148,26 +150,5 @@ fn looks(health: Health) -> (char, &'static str, Style) {
         Health::Healthy => ('●', "healthy", GOOD),
         Health::Down => ('✗', "down", BAD),
         Health::Unknown => ('?', "unknown", DOUBTFUL),
-    }
-}
-
-impl Condition {
-    pub(crate) fn style(self) -> Style {
-        match self {
-            Self::Healthy => GOOD,
-            Self::Degraded | Self::Unknown => DOUBTFUL,
-            Self::NoQuorum => BAD,
-        }
-    }
-}
-
-impl fmt::Display for Condition {
-    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        f.write_str(match self {
-            Self::Healthy => "healthy",
-            Self::Degraded => "degraded",
-            Self::NoQuorum => "no-quorum",
-            Self::Unknown => "unknown",
-        })
     }
 }

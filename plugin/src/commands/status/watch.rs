@@ -8,11 +8,11 @@ use anstream::{AutoStream, ColorChoice};
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressFinish, ProgressStyle};
 use jiff::Timestamp;
 
-use super::report::Report;
 use super::{gather, text};
-use crate::error::{Error, Result};
-use crate::etcd::Etcd;
-use crate::output::{self, BAD, Format, printable_lines};
+use crate::connect::etcd::Etcd;
+use crate::diagnosis::Report;
+use crate::terminal::error::{Error, Result};
+use crate::terminal::output::{self, BAD, Format, printable_lines};
 
 const PAUSE: Duration = Duration::from_secs(2);
 

@@ -3,22 +3,15 @@
 use kube::api::{DynamicObject, ObjectMeta};
 use serde::Deserialize;
 
-use crate::hosts::{Host, HostKind, HostNode, Identity};
-use crate::metadata::annotation;
 use crate::printable;
 
-/// While this is set, the KubeadmControlPlane removes the member before the machine goes.
-const CLEANUP_HOOK: &str = "pre-terminate.delete.hook.machine.cluster.x-k8s.io/kcp-cleanup";
-
-/// The owner picks a Machine with this annotation first when it shrinks.
-pub const DELETE_NEXT: &str = "cluster.x-k8s.io/delete-machine";
-
-pub(super) struct Machine {
+#[derive(Clone)]
+pub(crate) struct Machine {
     pub metadata: ObjectMeta,
     status: Status,
 }
 
-#[derive(Default, Deserialize)]
+#[derive(Clone, Default, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
 struct Status {
     node_ref: Option<NodeRef>,
@@ -26,36 +19,44 @@ struct Status {
     conditions: Vec<Condition>,
 }
 
-#[derive(Default, Deserialize)]
+#[derive(Clone, Default, Deserialize)]
 #[serde(default)]
 struct NodeRef {
     name: String,
 }
 
-#[derive(Deserialize)]
+#[derive(Clone, Deserialize)]
 struct Address {
     r#type: String,
     address: String,
 }
 
-#[derive(Deserialize)]
+#[derive(Clone, Deserialize)]
 struct Condition {
     r#type: String,
     status: String,
 }
 
 impl Machine {
-    pub(super) fn parse(object: DynamicObject) -> Self {
+    pub(crate) fn parse(object: DynamicObject) -> Self {
         let status = object.data.get("status").and_then(|status| Status::deserialize(status).ok());
         Self { metadata: object.metadata, status: status.unwrap_or_default() }
     }
 
     pub(super) fn node_name(&self) -> Option<&str> {
-        self.status.node_ref.as_ref().map(|node| node.name.as_str()).filter(|name| crate::api::is_name(name))
+        self.status
+            .node_ref
+            .as_ref()
+            .map(|node| node.name.as_str())
+            .filter(|name| crate::names::is_name(name))
     }
 
     pub(super) fn address(&self, kind: &str) -> Option<&str> {
         self.status.addresses.iter().find(|it| it.r#type == kind).map(|it| it.address.as_str())
+    }
+
+    pub(super) fn addresses(&self) -> Vec<String> {
+        self.status.addresses.iter().map(|it| printable(&it.address)).collect()
     }
 
     /// `None` while the condition is absent or Unknown.
@@ -67,27 +68,12 @@ impl Machine {
         }
     }
 
-    pub(super) fn owner(&self, kind: &str) -> Option<&str> {
+    pub(crate) fn owner(&self, kind: &str) -> Option<&str> {
         self.metadata
             .owner_references
             .iter()
             .flatten()
             .find(|owner| owner.kind == kind)
             .map(|owner| owner.name.as_str())
-    }
-
-    pub(super) fn host(&self) -> Host {
-        let host = Host {
-            removes_member: annotation(&self.metadata, CLEANUP_HOOK).is_some(),
-            marked: annotation(&self.metadata, DELETE_NEXT).is_some(),
-            node: self.node_name().map(HostNode::unseen),
-            identity: Identity {
-                peer_urls: Vec::new(),
-                names: self.node_name().map(str::to_owned).into_iter().collect(),
-                addresses: self.status.addresses.iter().map(|it| printable(&it.address)).collect(),
-            },
-            ..Host::new(HostKind::Machine, self.metadata.name.clone().unwrap_or_default())
-        };
-        host.with_object(&self.metadata)
     }
 }

@@ -1,99 +1,57 @@
 //! Members on Cluster API Machines: a KubeadmControlPlane's, or an EtcdadmCluster's.
 
-mod etcdadm;
-mod kubeadm;
-mod kubeconfig;
 mod machine;
 
-use std::collections::{BTreeMap, BTreeSet};
-
-use k8s_openapi::api::core::v1::Node;
+use k8s_openapi::api::core::v1::Namespace;
 use kube::api::{DynamicObject, ObjectMeta};
-use kube::{Api, Resource, ResourceExt};
+use kube::{Resource, ResourceExt};
 
-pub use self::machine::DELETE_NEXT;
-use self::machine::Machine;
-use super::{Host, Keys, Layout, Site, Standing, SurveyError, Surveyor, Target, standing};
-use crate::MOST_MEMBERS;
-use crate::api::{self, ApiError};
+pub(crate) use self::machine::Machine;
+use super::control_plane::NodeObjects;
+use super::{Clock, Exemptions, Host, HostKind, HostNode, Identity, Presumed, Process, Target, Topology};
 use crate::etcd::Failure;
 use crate::metadata::{annotation, label};
-use crate::products::{Owner, Product};
-use crate::spec::Sources;
+use crate::products::{Owner, cluster_api};
+use crate::quorum::{Lifecycle, SeatState};
+use crate::read::Read;
+use crate::spec::Url;
 
 pub const CLUSTER_GROUP: &str = "cluster.x-k8s.io";
-const CLUSTER_NAME: &str = "cluster.x-k8s.io/cluster-name";
-const CONTROL_PLANE: &str = "cluster.x-k8s.io/control-plane";
-const ETCD_CLUSTER: &str = "cluster.x-k8s.io/etcd-cluster";
+/// The owner picks a Machine with this annotation first when it shrinks.
+pub const DELETE_NEXT: &str = "cluster.x-k8s.io/delete-machine";
+pub(crate) const CLUSTER_NAME: &str = "cluster.x-k8s.io/cluster-name";
+pub(crate) const CONTROL_PLANE: &str = "cluster.x-k8s.io/control-plane";
+pub(crate) const ETCD_CLUSTER: &str = "cluster.x-k8s.io/etcd-cluster";
+/// While this is set, the KubeadmControlPlane removes the member before the machine goes.
+pub(crate) const CLEANUP_HOOK: &str = "pre-terminate.delete.hook.machine.cluster.x-k8s.io/kcp-cleanup";
+/// etcdadm's controller builds a member's URLs from the first of these that its Machine has.
+const ADDRESS_KINDS: [&str; 4] = ["ExternalDNS", "ExternalIP", "InternalDNS", "InternalIP"];
+const PEER_PORT: u16 = 2380;
+
+#[derive(Clone)]
+pub(crate) struct ClusterObjects {
+    pub target: Target,
+    pub cluster: Owner,
+    pub namespace: Read<Namespace>,
+    pub machines: Vec<Machine>,
+}
+
+/// What runs etcd on the Machines.
+#[derive(Clone)]
+pub(crate) enum Controller {
+    /// With the workload cluster's control-plane Nodes, or why they could not be read.
+    Kubeadm {
+        owner: Read<Owner>,
+        nodes: Result<Vec<NodeObjects>, Failure>,
+    },
+    Etcdadm {
+        owner: Read<Owner>,
+    },
+}
 
 /// `clusterctl move` deletes the object, and the machine lives on.
 pub fn machine_is_moving(machine: &ObjectMeta) -> bool {
     annotation(machine, "clusterctl.cluster.x-k8s.io/delete-for-move").is_some()
-}
-
-/// What one kind of owner contributes to a [`Site`].
-struct Fleet {
-    hosts: Vec<Host>,
-    product: Product,
-    keys: Keys,
-    nodes: Option<Api<Node>>,
-}
-
-pub(super) async fn survey(surveyor: &Surveyor, target: &Target) -> Result<Site, SurveyError> {
-    let (kube, namespace) = (&surveyor.kube, target.namespace());
-    let not_found = || SurveyError::NotFound(target.clone());
-    let (cluster, machines, outer) = tokio::try_join!(
-        Owner::find(kube, Some(namespace), CLUSTER_GROUP, "Cluster", target.name()),
-        api::discover(kube, CLUSTER_GROUP, "Machine"),
-        standing::namespace(kube, namespace),
-    )?;
-    let cluster = cluster.ok_or_else(not_found)?;
-    let machines = Api::namespaced_with(kube.clone(), namespace, &machines.ok_or_else(not_found)?);
-
-    // Selecting by role keeps a large cluster's workers out of it.
-    let [etcd_only, control_planes] =
-        [ETCD_CLUSTER, CONTROL_PLANE].map(|role| format!("{CLUSTER_NAME}={},{role}", target.name()));
-    let (etcd_only, control_planes) =
-        tokio::try_join!(api::list(&machines, &etcd_only), api::list(&machines, &control_planes))?;
-    if etcd_only.len().max(control_planes.len()) > MOST_MEMBERS {
-        return Err(SurveyError::TooLarge(target.title()));
-    }
-    let parse = |objects: Vec<DynamicObject>| objects.into_iter().map(Machine::parse).collect::<Vec<_>>();
-    let fleet = if etcd_only.is_empty() {
-        kubeadm::fleet(surveyor, target, &cluster, &parse(control_planes)).await?
-    } else {
-        etcdadm::fleet(surveyor, target, &cluster, &parse(etcd_only)).await?
-    };
-
-    let mut standing = Standing::of(cluster.object.meta()).within(outer.as_ref());
-    standing.teardown |= fleet.product.teardown;
-    Ok(Site {
-        target: Some(target.clone()),
-        layout: Layout::Machines(Box::new(machines)),
-        nodes: fleet.nodes,
-        hosts: fleet.hosts,
-        product: fleet.product,
-        standing,
-        subject: Some(cluster.reference()),
-        keys: fleet.keys,
-    })
-}
-
-/// The Clusters that have control-plane or etcd Machines.
-pub(super) async fn search(
-    kube: &kube::Client,
-    namespace: Option<&str>,
-) -> Result<BTreeSet<Target>, ApiError> {
-    let Some(resource) = api::discover(kube, CLUSTER_GROUP, "Machine").await? else {
-        return Ok(BTreeSet::new());
-    };
-    let machines: Api<DynamicObject> = match namespace {
-        Some(namespace) => Api::namespaced_with(kube.clone(), namespace, &resource),
-        None => Api::all_with(kube.clone(), &resource),
-    };
-    let (etcd_only, control_planes) =
-        tokio::try_join!(api::list(&machines, ETCD_CLUSTER), api::list(&machines, CONTROL_PLANE))?;
-    Ok(etcd_only.iter().chain(&control_planes).filter_map(Target::of_machine).collect())
 }
 
 impl Target {
@@ -107,16 +65,88 @@ impl Target {
     }
 }
 
-/// The named keys of one of a Cluster's Secrets.
-async fn secret<const N: usize>(
-    sources: &Sources,
-    name: &str,
-    keys: [&str; N],
-) -> Result<[Vec<u8>; N], Failure> {
-    let data: std::sync::Arc<BTreeMap<_, _>> =
-        sources.secret(name).await.map_err(|error| Failure::NoAccess(error.to_string()))?;
-    match keys.iter().find(|key| !data.contains_key(**key)) {
-        Some(key) => Err(Failure::NoAccess(format!("Secret {name} has no key {key}."))),
-        None => Ok(keys.map(|key| data.get(key).cloned().unwrap_or_default())),
+impl ClusterObjects {
+    pub(super) fn topology(&self, controller: &Controller, clock: Clock) -> Topology {
+        let machines = self.machines.iter();
+        let (mut hosts, product): (Vec<_>, _) = match controller {
+            Controller::Etcdadm { owner } => {
+                (machines.map(etcdadm_host).collect(), cluster_api::etcdadm(owner))
+            }
+            Controller::Kubeadm { owner, nodes } => {
+                let mut hosts = machines.map(from_conditions).collect();
+                if let Ok(nodes) = nodes {
+                    hosts = on_their_nodes(hosts, nodes, clock);
+                }
+                (hosts, cluster_api::kubeadm(&self.cluster, owner))
+            }
+        };
+        for host in hosts.iter_mut().filter(|host| !host.foreign) {
+            let has_booted = host.node.is_some() || !host.identity.peer_urls.is_empty();
+            host.presumed = Presumed { without_list: has_booted, if_newer: host.ready };
+        }
+        let exemptions = Exemptions::of(self.cluster.object.meta()).within(&self.namespace);
+        Topology {
+            target: Some(self.target.clone()),
+            subject: Some(self.cluster.reference()),
+            readiness: "Machine conditions",
+            ..Topology::new(HostKind::Machine, hosts, product, exemptions)
+        }
     }
+}
+
+fn host(machine: &Machine) -> Host {
+    let removes_member = annotation(&machine.metadata, CLEANUP_HOOK).is_some();
+    let names = machine.node_name().map(str::to_owned).into_iter().collect();
+    let host = Host {
+        removes_member,
+        lifecycle: Lifecycle::Machine { removes_member },
+        marked: annotation(&machine.metadata, DELETE_NEXT).is_some(),
+        node: machine.node_name().map(HostNode::unseen),
+        identity: Identity { names, addresses: machine.addresses(), ..Identity::default() },
+        ..Host::new(HostKind::Machine, machine.metadata.name.clone().unwrap_or_default())
+    };
+    host.with_object(&machine.metadata)
+}
+
+fn etcdadm_host(machine: &Machine) -> Host {
+    let mut host = host(machine);
+    host.ready = label(&machine.metadata, "cluster.x-k8s.io/etcd-ready") == Some("true");
+    let addresses = ADDRESS_KINDS.iter().filter_map(|kind| machine.address(kind));
+    host.identity.peer_urls =
+        addresses.map(|host| Url { tls: true, host: host.to_owned(), port: PEER_PORT }).collect();
+    host
+}
+
+/// What the management cluster alone knows.
+fn from_conditions(machine: &Machine) -> Host {
+    let mut host = host(machine);
+    host.ready = machine.condition("EtcdMemberHealthy") == Some(true);
+    if machine.condition("EtcdPodHealthy") == Some(false) && !host.ready {
+        host.process = Process::Stopped("its Machine reports that the etcd Pod is not healthy".to_owned());
+    }
+    host
+}
+
+/// Adds what each Machine's own Node shows, and then the Nodes that belong to no Machine.
+fn on_their_nodes(machines: Vec<Host>, nodes: &[NodeObjects], clock: Clock) -> Vec<Host> {
+    let mut nodes: Vec<_> = nodes.iter().map(|node| node.host(clock)).collect();
+    let mut hosts: Vec<_> =
+        machines.into_iter().map(|machine| on_its_node(machine, &mut nodes, clock)).collect();
+    hosts.extend(nodes.into_iter().map(|node| Host { foreign: true, presumed: Presumed::default(), ..node }));
+    hosts
+}
+
+/// Takes the Machine's own Node out of `nodes`.
+fn on_its_node(machine: Host, nodes: &mut Vec<Host>, clock: Clock) -> Host {
+    let is_its_own = |node: &Host| match &machine.node {
+        Some(own) => own.name == node.name,
+        None => node.identity.addresses.iter().any(|address| machine.identity.addresses.contains(address)),
+    };
+    let Some(node) = nodes.iter().position(is_its_own).map(|index| nodes.remove(index)) else {
+        let missing = machine.node.as_ref().map(|node| HostNode::of(&node.name, &Read::NotFound, clock));
+        return Host { node: missing, process: Process::Unseen, ..machine };
+    };
+    let identity = Identity { names: node.identity.names, ..machine.identity.clone() };
+    let leaving = machine.leaving || node.state != SeatState::Open;
+    Host { node: node.node, process: node.process, pod: node.pod, identity, leaving, ..machine }
 }

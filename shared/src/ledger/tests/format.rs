@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use super::at;
 use crate::MOST_MEMBERS;
 use crate::ledger::record::Unreadable;
-use crate::ledger::{Disruption, Journal, Ledger, SeenMember, Witness};
+use crate::ledger::{Disruption, Journal, Ledger, Precondition, SeenMember};
 use crate::quorum::tests::{notation, seeded};
 use crate::quorum::{Change, Goal, MemberId, Task};
 
@@ -45,14 +45,15 @@ fn version_1_loses_nothing_when_it_is_written_back() {
 fn version_1_keeps_its_meaning() {
     let ledger = Ledger::decode(VERSION_1).unwrap();
     let (first, a, b) = (MemberId(0x8e9e_05c5_2164_694d), MemberId(10), MemberId(11));
-    let held: Vec<_> = ledger.reservations.into_iter().map(|it| (it.member, it.kind, it.witness)).collect();
+    let held: Vec<_> =
+        ledger.reservations.into_iter().map(|it| (it.member, it.kind, it.precondition)).collect();
     assert_eq!(
         held,
         [
-            (first, Disruption::Stop, Witness::Object("pod-uid".into())),
-            (first, Disruption::Erase, Witness::Object("claim-uid".into())),
-            (a, Disruption::Remove, Witness::MemberList),
-            (b, Disruption::Promote, Witness::MemberList),
+            (first, Disruption::Stop, Precondition::Object("pod-uid".into())),
+            (first, Disruption::Erase, Precondition::Object("claim-uid".into())),
+            (a, Disruption::Remove, Precondition::MemberList),
+            (b, Disruption::Promote, Precondition::MemberList),
         ]
     );
     assert_eq!((ledger.sequence, ledger.listed_at, ledger.leaderless_since), (41, Some(at(0)), Some(at(10))));
@@ -110,7 +111,7 @@ fn exercise(text: &str) {
     let Ok(mut ledger) = Ledger::decode(text) else { return };
     ledger.settle(&mut notation::cluster("up up up"), at(0), |_| Some(MemberId(0)));
     ledger.note_leader(true, at(0));
-    ledger.reserve(&Change::Stop(MemberId(1)), at(0), |_| Witness::MemberList);
+    ledger.reserve(&Change::Stop(MemberId(1)), at(0), |_| Precondition::MemberList);
     assert_eq!(Ledger::decode(&ledger.encode().unwrap()), Ok(ledger));
 }
 
@@ -166,7 +167,7 @@ proptest! {
         let goal = Goal { tasks: vec![Task::Join(text.clone())] };
         let journal = Some(Journal { command: text.clone(), goal, ..Journal::default() });
         let mut ledger = Ledger { sequence, members: members.collect(), journal, ..Ledger::default() };
-        ledger.reserve(&notation::change(change), at(second), |_| Witness::Object(text.clone()));
+        ledger.reserve(&notation::change(change), at(second), |_| Precondition::Object(text.clone()));
         prop_assert_eq!(Ledger::decode(&ledger.encode().unwrap()), Ok(ledger));
     }
 }

@@ -9,7 +9,7 @@ fn at(seconds: i64) -> Timestamp {
     "2026-01-01T00:00:00Z".parse::<Timestamp>().unwrap() + SignedDuration::from_secs(seconds)
 }
 
-/// Whether quorum counts as lost at each sighting of (second, no leader).
+/// Whether quorum counts as lost at each observation of (second, no leader).
 fn leaderless<const N: usize>(sightings: [(i64, bool); N]) -> [bool; N] {
     let mut ledger = Ledger::default();
     sightings.map(|(second, leaderless)| {

@@ -1,22 +1,22 @@
 //! Clusters and changes are in the notation of `quorum/tests/verdicts.txt`.
 
 use super::at;
-use crate::ledger::{Journal, Ledger, Witness};
+use crate::ledger::{Journal, Ledger, Precondition};
 use crate::quorum::MemberId;
 use crate::quorum::tests::notation::{change, cluster};
 
 /// An object is named after the member that uses it.
-fn object(member: MemberId) -> Witness {
-    Witness::Object(member.to_string())
+fn object(member: MemberId) -> Precondition {
+    Precondition::Object(member.to_string())
 }
 
-fn list(_: MemberId) -> Witness {
-    Witness::MemberList
+fn list(_: MemberId) -> Precondition {
+    Precondition::MemberList
 }
 
-fn holding(reserved: &str, witness: fn(MemberId) -> Witness) -> Ledger {
+fn holding(reserved: &str, precondition: fn(MemberId) -> Precondition) -> Ledger {
     let mut ledger = Ledger::default();
-    ledger.reserve(&change(reserved), at(0), witness);
+    ledger.reserve(&change(reserved), at(0), precondition);
     ledger
 }
 
@@ -102,7 +102,7 @@ fn a_repeat_renews_and_does_not_pile_up() {
 #[test]
 fn a_second_witness_does_not_displace_the_first() {
     let mut ledger = holding("stop 0", object);
-    ledger.reserve(&change("stop 0"), at(1), |_| Witness::Object("a container that is gone".into()));
+    ledger.reserve(&change("stop 0"), at(1), |_| Precondition::Object("a container that is gone".into()));
     assert_settles(&mut ledger, 2, "up", "up+leaving");
 }
 

@@ -1,8 +1,9 @@
 //! Reads and writes the notation that `verdicts.txt` and `plans.txt` explain.
 
 use crate::quorum::{
-    Awaited, Change, Cluster, Consensus, Data, Goal, Health, Member, MemberId, NodeState, Refusal, Role,
-    Seat, SeatState, Step, Task, Volume, majority,
+    Awaited, Change, Cluster, Consensus, Data, Goal, Health, Lifecycle, ManagedBy, Member, MemberId,
+    NodeState, Policy, Refusal, Role, Seat, SeatState, Selection, Sizes, Sizing, Step, Task, Volume, Who,
+    majority,
 };
 
 pub(crate) fn cluster(text: &str) -> Cluster {
@@ -123,6 +124,75 @@ pub(super) fn goal(cluster: &Cluster, text: &str) -> Result<(Goal, Vec<Refusal>)
         _ => panic!("{text} is no goal"),
     };
     Ok((goal, Vec::new()))
+}
+
+pub(super) fn policy(text: &str) -> Policy {
+    let field = "spec.size".to_owned();
+    let (members, size) = match text {
+        "us" => return Policy::PLAIN,
+        "us-then-owner" => (ManagedBy::Us, Sizing::DirectThenOwner { field }),
+        "owner" | "removing-owner" => (ManagedBy::Owner, Sizing::Owner { field, sizes: Sizes::ODD }),
+        "pods" => (ManagedBy::Product { replace: "" }, Sizing::Refused("use the chart.".to_owned())),
+        "admin" => (ManagedBy::Admin { rejoin: "" }, Sizing::Refused("use the installer.".to_owned())),
+        "unreadable" => (ManagedBy::Unknown, Sizing::Unknown("forbidden".to_owned())),
+        _ => panic!("{text} is no policy"),
+    };
+    Policy { members, size, removes_members: text == "removing-owner", ..Policy::PLAIN }
+}
+
+/// With what `repair` had to leave.
+pub(super) fn command(
+    cluster: &Cluster,
+    policy: &Policy,
+    text: &str,
+) -> Result<(Goal, Vec<Refusal>), Refusal> {
+    let (verb, argument) = text.split_once(' ').unwrap_or((text, ""));
+    let lifecycle = |seat: &Seat| match seat {
+        Seat { position: Some(_), .. } => Lifecycle::Ordinal,
+        Seat { node: Some(_), .. } => Lifecycle::Manual,
+        _ => Lifecycle::Machine { removes_member: policy.removes_members },
+    };
+    let selected = || Selection {
+        member: cluster.member(argument.parse().unwrap()),
+        seat: cluster.seat(argument).map(|seat| (seat, lifecycle(seat))),
+    };
+    let goal = match verb {
+        "repair" => return Ok(policy.repair(cluster, |id| argument.parse() != Ok(id))),
+        "may-scale" => policy.may_scale().map(|()| Goal::default()),
+        "scale" => policy.scale(cluster, argument.parse().unwrap(), false),
+        "remove" => policy.remove(cluster, selected(), false),
+        "replace" => policy.replace(cluster, selected()),
+        _ => panic!("{text} is no command"),
+    };
+    Ok((goal?, Vec::new()))
+}
+
+pub(super) fn parse_step(text: &str) -> Step {
+    let (verb, seat) = text.split_once(' ').map(|(verb, seat)| (verb, seat.to_owned())).unwrap();
+    let who = Who { id: seat.parse().unwrap(), name: seat.clone() };
+    let steps = [Step::MoveLeader, Step::Remove, Step::Promote].map(|step| step(who.clone()));
+    let on_seats = [
+        Step::AddLearner,
+        Step::Invite,
+        Step::Reopen,
+        Step::Close,
+        Step::Wipe,
+        Step::Retire,
+        Step::DeleteMachine,
+        Step::DeleteNode,
+        Step::MarkMachine,
+    ];
+    steps.into_iter().chain(on_seats.map(|step| step(seat.clone()))).find(|it| step(it) == text).expect(verb)
+}
+
+pub(super) fn show_change(shown: &Change) -> String {
+    let members: Vec<_> = shown.members().iter().map(ToString::to_string).collect();
+    let verbs = ["drop", "drop+erase", "stop", "erase", "destroy", "remove", "retire", "promote"];
+    verbs
+        .into_iter()
+        .map(|verb| format!("{verb} {}", members.join(" ")))
+        .find(|text| change(text) == *shown)
+        .unwrap()
 }
 
 pub(super) fn step(step: &Step) -> String {

@@ -1,44 +1,15 @@
-//! Runs `verdicts.txt` and `plans.txt`.
+//! Runs the tables beside it.
 
 use super::notation;
-use crate::quorum::{Cluster, Goal, Step, Task, judge, plan};
+use crate::quorum::{Cluster, Goal, Refusal, Step, Task, judge, plan};
+use crate::table::{Row, check, rows};
 
 const VERDICTS: &str = include_str!("verdicts.txt");
 const PLANS: &str = include_str!("plans.txt");
 
-struct Row {
-    line: usize,
-    cluster: Cluster,
-    question: &'static str,
-    expected: &'static str,
-}
-
-fn rows(table: &'static str) -> Vec<Row> {
-    let cases = table.lines().zip(1..).filter(|(text, _)| !text.is_empty() && !text.starts_with('#'));
-    let row = |(text, line): (&'static str, usize)| match text.split('|').map(str::trim).collect::<Vec<_>>()[..]
-    {
-        [cluster, question, expected] => {
-            Row { line, cluster: notation::cluster(cluster), question, expected }
-        }
-        _ => panic!("line {line} does not have three columns"),
-    };
-    cases.map(row).collect()
-}
-
-#[track_caller]
-fn check(table: &'static str, answer: impl Fn(&Row) -> String) {
-    let rows = rows(table);
-    let answers = rows.iter().map(|row| (row, answer(row)));
-    let wrong: Vec<_> = answers
-        .filter(|(row, answer)| answer != row.expected)
-        .map(|(row, answer)| format!("line {}\n  expected {}\n  but got  {answer}", row.line, row.expected))
-        .collect();
-    assert!(!rows.is_empty() && wrong.is_empty(), "{}", wrong.join("\n"));
-}
-
 #[test]
 fn verdicts() {
-    check(VERDICTS, |row| match judge(&row.cluster, &notation::change(row.question)) {
+    check(VERDICTS, |row| match judge(&notation::cluster(row.given), &notation::change(row.question)) {
         Ok(None) => "ok".to_owned(),
         Ok(Some(caution)) => format!("warn: {caution}"),
         Err(refusal) => format!("deny: {refusal}"),
@@ -48,16 +19,41 @@ fn verdicts() {
 #[test]
 fn plans() {
     check(PLANS, |row| {
-        let planned = notation::goal(&row.cluster, row.question)
-            .and_then(|(goal, left)| Ok((plan(&row.cluster, &goal)?, left)));
-        match planned {
-            Ok((steps, left)) => {
-                let steps = steps.iter().map(notation::step);
-                let parts: Vec<_> = steps.chain(left.iter().map(|why| format!("left: {why}"))).collect();
-                if parts.is_empty() { "nothing".to_owned() } else { parts.join(", ") }
-            }
-            Err(refusal) => format!("deny: {refusal}"),
+        let cluster = notation::cluster(row.given);
+        steps(&cluster, notation::goal(&cluster, row.question))
+    });
+}
+
+fn steps(cluster: &Cluster, goal: Result<(Goal, Vec<Refusal>), Refusal>) -> String {
+    match goal.and_then(|(goal, left)| Ok((plan(cluster, &goal)?, left))) {
+        Ok((steps, left)) => {
+            let parts: Vec<_> = steps
+                .iter()
+                .map(notation::step)
+                .chain(left.iter().map(|why| format!("left: {why}")))
+                .collect();
+            if parts.is_empty() { "nothing".to_owned() } else { parts.join(", ") }
         }
+        Err(refusal) => format!("deny: {refusal}"),
+    }
+}
+
+#[test]
+fn commands() {
+    check(include_str!("commands.txt"), |row| {
+        let (given, policy) = row.given.split_once(" by ").unwrap();
+        let cluster = notation::cluster(given);
+        steps(&cluster, notation::command(&cluster, &notation::policy(policy), row.question))
+    });
+}
+
+#[test]
+fn what_each_step_is_judged_as() {
+    check(include_str!("steps.txt"), |row| {
+        let cluster = notation::cluster(row.given);
+        notation::parse_step(row.question)
+            .change(&cluster)
+            .map_or_else(|| "nothing".to_owned(), |it| notation::show_change(&it))
     });
 }
 
@@ -67,7 +63,8 @@ fn writes(steps: Vec<Step>) -> Vec<Step> {
 
 #[test]
 fn every_plan_resumes_after_every_step() {
-    for Row { line, mut cluster, question, .. } in rows(PLANS) {
+    for Row { line, given, question, .. } in rows(PLANS) {
+        let mut cluster = notation::cluster(given);
         let Ok((goal, _)) = notation::goal(&cluster, question) else { continue };
         let Ok(steps) = plan(&cluster, &goal) else { continue };
         for (done, step) in (1..).zip(&steps) {

@@ -1,7 +1,7 @@
 //! One write to Kubernetes or etcd: what it is judged as, what it does, and when it can no longer land.
 
 use super::world::{Claim, Listing, Place, Pod, SEATS, World};
-use crate::ledger::Witness;
+use crate::ledger::Precondition;
 use crate::quorum::{Change, MemberId, Step};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -58,15 +58,15 @@ impl Act {
         }
     }
 
-    pub(super) fn witness(self, world: &World, member: MemberId) -> Witness {
+    pub(super) fn precondition(self, world: &World, member: MemberId) -> Precondition {
         let seat = World::seat_of(member);
         match self.0 {
             Verb::DeletePod | Verb::ScaleDown if world.places[seat].pod != Pod::Absent => {
-                World::witness("pod", seat)
+                World::precondition("pod", seat)
             }
-            Verb::DeleteClaim | Verb::Wipe => World::witness("claim", seat),
-            Verb::DeleteMachine => World::witness("machine", seat),
-            _ => Witness::MemberList,
+            Verb::DeleteClaim | Verb::Wipe => World::precondition("claim", seat),
+            Verb::DeleteMachine => World::precondition("machine", seat),
+            _ => Precondition::MemberList,
         }
     }
 

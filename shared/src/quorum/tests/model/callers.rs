@@ -9,7 +9,7 @@ use super::act::Act;
 use super::numbered::{Map, Numbered};
 use super::world::{SEATS, World};
 use super::{Flaw, Scenario};
-use crate::ledger::{Ledger, Reservation, Witness};
+use crate::ledger::{Ledger, Precondition, Reservation};
 use crate::quorum::{Change, Cluster, Data, Goal, MemberId, Role, judge, next_step};
 
 /// The clock stands still. A reservation expires by having its end moved here.
@@ -92,7 +92,7 @@ impl Callers {
         let view = self.observe(world, basis);
         judge(&view.cluster, &change).ok()?;
         let mut decided = self.ledger(view.settled);
-        decided.reserve(&change, NOW, |member| act.witness(&self.worlds.values[world], member));
+        decided.reserve(&change, NOW, |member| act.precondition(&self.worlds.values[world], member));
         Some((act, Some(self.number(decided))))
     }
 
@@ -115,25 +115,28 @@ impl Callers {
     }
 
     /// The reservations that one request made on one member end together.
-    pub(super) fn holdings(&self, ledger: usize) -> Vec<(MemberId, Witness)> {
+    pub(super) fn holdings(&self, ledger: usize) -> Vec<(MemberId, Precondition)> {
         let held = self.ledgers.values[ledger].1.iter();
-        let mut holdings: Vec<_> = held.map(|held| (held.member, held.witness.clone())).collect();
+        let mut holdings: Vec<_> = held.map(|held| (held.member, held.precondition.clone())).collect();
         holdings.dedup();
         holdings
     }
 
-    pub(super) fn expire(&mut self, ledger: usize, member: MemberId, witness: &Witness) -> usize {
+    pub(super) fn expire(&mut self, ledger: usize, member: MemberId, precondition: &Precondition) -> usize {
         let mut ledger = self.ledger(ledger);
-        let held = ledger.reservations.iter_mut().filter(|it| it.member == member && it.witness == *witness);
+        let held = ledger
+            .reservations
+            .iter_mut()
+            .filter(|it| it.member == member && it.precondition == *precondition);
         held.for_each(|held| held.expires = NOW);
         self.number(ledger)
     }
 
     pub(super) fn number(&mut self, mut ledger: Ledger) -> usize {
         ledger.reservations.sort_by_key(|held| {
-            let object = match &held.witness {
-                Witness::Object(uid) => uid.bytes().next(),
-                Witness::MemberList => None,
+            let object = match &held.precondition {
+                Precondition::Object(uid) => uid.bytes().next(),
+                Precondition::MemberList => None,
             };
             (held.member, object, held.kind as u8)
         });

@@ -4,7 +4,7 @@ use super::act::{Act, Verb};
 use super::callers::{Callers, Decision};
 use super::world::{SEATS, World};
 use super::{Flaw, Scenario};
-use crate::ledger::{Ledger, Witness};
+use crate::ledger::{Ledger, Precondition};
 use crate::quorum::MemberId;
 use crate::quorum::tests::notation;
 
@@ -87,8 +87,11 @@ impl System {
                 world.drift(seat).map(|after| (Move::Drift { seat }, self.enter(state.clone(), after))),
             );
         }
-        for (member, witness) in self.callers.holdings(state.stored) {
-            moves.push((Move::Expire { seat: World::seat_of(member) }, self.expire(state, member, &witness)));
+        for (member, precondition) in self.callers.holdings(state.stored) {
+            moves.push((
+                Move::Expire { seat: World::seat_of(member) },
+                self.expire(state, member, &precondition),
+            ));
         }
         for (_, next) in &mut moves {
             // The replicas are alike, and have no more to do once the last request is admitted.
@@ -194,24 +197,25 @@ impl System {
     }
 
     /// This is also what becomes of a request that a later admission step refuses: it never lands.
-    fn expire(&mut self, state: &State, member: MemberId, witness: &Witness) -> State {
+    fn expire(&mut self, state: &State, member: MemberId, precondition: &Precondition) -> State {
         let world = self.callers.worlds.values[state.world];
-        let made_it =
-            |act: &Act| act.touches(World::seat_of(member)) && act.witness(&world, member) == *witness;
+        let made_it = |act: &Act| {
+            act.touches(World::seat_of(member)) && act.precondition(&world, member) == *precondition
+        };
         let mut next = state.clone();
         if self.scenario.flaw != Some(Flaw::RequestsOutliveTheirReservation) {
             next.in_flight.retain(|act| !made_it(act));
         }
-        next.stored = self.callers.expire(next.stored, member, witness);
+        next.stored = self.callers.expire(next.stored, member, precondition);
         for phase in &mut next.callers {
             if let Phase::Read { basis } | Phase::Judged { basis, .. } = phase {
-                *basis = self.callers.expire(*basis, member, witness);
+                *basis = self.callers.expire(*basis, member, precondition);
             }
             // A repeat has renewed it in the caller's own copy.
             if let Phase::Judged { decided, act, .. } = phase
                 && !made_it(act)
             {
-                *decided = self.callers.expire(*decided, member, witness);
+                *decided = self.callers.expire(*decided, member, precondition);
             }
         }
         self.settle(next)

@@ -1,6 +1,6 @@
 //! A StatefulSet and its etcd as they really are, and how an observer sees them.
 
-use crate::ledger::Witness;
+use crate::ledger::Precondition;
 use crate::quorum::tests::notation::{healthy_voter, open_seat};
 use crate::quorum::{Cluster, Consensus, Data, Health, Member, MemberId, Role, Seat, SeatState, Volume};
 
@@ -23,7 +23,7 @@ pub(super) struct Place {
     pub pod: Pod,
     pub claim: Claim,
     pub claim_terminating: bool,
-    /// The journal has the claim as stale.
+    /// The journal has the PVC as stale.
     pub noted_stale: bool,
     /// Its Machine is being deleted, and a hook will remove the member.
     pub retiring: bool,
@@ -80,7 +80,7 @@ impl Place {
         self.release_claim();
     }
 
-    /// A terminating claim stays for as long as a Pod uses it.
+    /// A terminating PVC stays for as long as a Pod uses it.
     fn release_claim(&mut self) {
         if self.claim_terminating && self.pod == Pod::Absent {
             (self.claim, self.claim_terminating, self.noted_stale) = (Claim::Absent, false, false);
@@ -203,8 +203,8 @@ impl World {
     }
 
     /// A UID names a kind and a seat. It can be used again, as its reservations are settled the moment it goes.
-    pub(super) fn witness(kind: &str, seat: usize) -> Witness {
-        Witness::Object(format!("{kind} {seat}"))
+    pub(super) fn precondition(kind: &str, seat: usize) -> Precondition {
+        Precondition::Object(format!("{kind} {seat}"))
     }
 
     pub(super) fn member_on(&self, uid: &str) -> Option<MemberId> {

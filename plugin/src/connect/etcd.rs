@@ -1,0 +1,147 @@
+//! The one etcd that a command is about, and looking at it.
+
+use std::time::Duration;
+
+use etcd_guard_shared::DEFAULT_GRACE;
+use etcd_guard_shared::assess::Observation;
+use etcd_guard_shared::credentials::Credentials;
+use etcd_guard_shared::etcd::Failure;
+use etcd_guard_shared::facts::Location;
+use etcd_guard_shared::gather::{Connections, Prober, ReadError, Reader, Reading, Scope};
+use etcd_guard_shared::hosts::{Target, Topology};
+use etcd_guard_shared::ledger::{Journal, Ledger, LedgerError, Store};
+use etcd_guard_shared::spec::{SecretAccess, Url};
+use etcd_guard_shared::transaction::Transaction;
+
+use super::endpoint_flags::EndpointFlags;
+use super::kubeconfig::Context;
+use super::name::Name;
+use super::target;
+use crate::terminal::error::{Error, Result};
+
+pub(crate) struct Etcd {
+    pub name: Name,
+    prober: Prober,
+    place: Place,
+}
+
+enum Place {
+    Kubernetes(Box<InKubernetes>),
+    Endpoints { urls: Vec<Url>, credentials: Credentials },
+}
+
+pub(crate) struct InKubernetes {
+    pub kube: kube::Client,
+    pub target: Target,
+    pub store: Store,
+    reader: Reader,
+}
+
+impl Etcd {
+    pub(crate) async fn open(
+        context: &Context,
+        target: Option<&str>,
+        endpoints: &EndpointFlags,
+    ) -> Result<Self> {
+        Self::open_with_grace(context, target, endpoints, DEFAULT_GRACE).await
+    }
+
+    pub(crate) async fn open_with_grace(
+        context: &Context,
+        target: Option<&str>,
+        endpoints: &EndpointFlags,
+        grace: Duration,
+    ) -> Result<Self> {
+        if let Some(urls) = endpoints.urls(target)? {
+            let joined = urls.iter().map(Url::to_string).collect::<Vec<_>>().join(",");
+            return Ok(Self {
+                name: Name::Endpoints { flags: endpoints.repeat(&joined), urls: joined },
+                prober: Prober::new(Location::Outside { grace }),
+                place: Place::Endpoints { credentials: endpoints.credentials(&urls)?, urls },
+            });
+        }
+        let kube = context.kube().await?;
+        let target = target::resolve(&kube.reader(), &kube.namespace, target).await?;
+        Ok(Self::at(kube.client, target, grace))
+    }
+
+    pub(crate) fn at(kube: kube::Client, target: Target, grace: Duration) -> Self {
+        let location = Location::Outside { grace };
+        let (store, reader) =
+            (Store::new(kube.clone(), &target), Reader::new(kube.clone(), location, SecretAccess::Allowed));
+        Self {
+            name: Name::Target(target.clone()),
+            prober: Prober::new(location),
+            place: Place::Kubernetes(Box::new(InKubernetes { kube, target, store, reader })),
+        }
+    }
+
+    /// `None` with `--endpoints`.
+    pub(crate) fn in_kubernetes(&self) -> Option<&InKubernetes> {
+        match &self.place {
+            Place::Kubernetes(place) => Some(place),
+            Place::Endpoints { .. } => None,
+        }
+    }
+
+    /// What Kubernetes alone says.
+    pub(crate) async fn topology(&self) -> Result<Topology> {
+        Ok(self.read(Scope::default()).await?.topology)
+    }
+
+    /// A look to report on, and not to act on. It does without a ledger that the user may not read.
+    pub(crate) async fn observe(&self) -> Result<(Observation, Connections)> {
+        let (ledger, reading) = tokio::join!(self.ledger_if_allowed(), self.read(Scope::default()));
+        Ok(self.prober.observe(reading?, ledger?).await?)
+    }
+
+    /// A look to act on. Being blind is an error here.
+    pub(crate) async fn begin(&self, scope: &Scope) -> Result<Transaction> {
+        let read = |journal: Option<&Journal>| {
+            let mut scope = scope.clone();
+            scope.seats.extend(journal.iter().flat_map(|journal| journal.goal.seats()).map(str::to_owned));
+            self.read(scope)
+        };
+        let store = self.in_kubernetes().map(|place| &place.store);
+        let mut transaction = Transaction::begin(store, read).await?.observe(&self.prober).await?;
+        let seen = transaction.seen();
+        if let Some(why) = seen.blind.as_ref().filter(|_| !seen.cluster.has_lost_quorum()) {
+            return Err(self.unreadable(why));
+        }
+        transaction.remember_presumed_members();
+        Ok(transaction)
+    }
+
+    /// Why no member could be read, and what to try.
+    pub(crate) fn unreadable(&self, why: &Failure) -> Error {
+        let error = Error::Failed(format!("cannot read etcd {}: {why}", self.name.title()));
+        match (&self.place, why) {
+            (_, Failure::NoAccess(_)) => error,
+            (Place::Endpoints { .. }, _) if why.wants_login() => {
+                error.and("Log in with --user NAME:PASSWORD.")
+            }
+            (Place::Endpoints { .. }, _) => {
+                error.and("Check the addresses, their scheme, and --cacert, --cert, --key and --user.")
+            }
+            (_, _) if why.is_permanent() => error
+                .and("Name a Secret with working credentials in the annotation etcd-guard.io/client-secret."),
+            _ => error
+                .and("Check that its hosts are running. If Kubernetes cannot reach them, use --endpoints."),
+        }
+    }
+
+    async fn read(&self, scope: Scope) -> std::result::Result<Reading, ReadError> {
+        match &self.place {
+            Place::Kubernetes(place) => place.reader.read(&place.target, &scope).await,
+            Place::Endpoints { urls, credentials } => Ok(Reading::at_endpoints(urls, credentials.clone())),
+        }
+    }
+
+    async fn ledger_if_allowed(&self) -> Result<Ledger> {
+        let Some(place) = self.in_kubernetes() else { return Ok(Ledger::default()) };
+        match place.store.read().await {
+            Err(LedgerError::Api(error)) if error.is_forbidden() => Ok(Ledger::default()),
+            entry => Ok(entry?.ledger),
+        }
+    }
+}

@@ -1,0 +1,56 @@
+//! How one etcd is named in messages, and in the commands that we suggest.
+
+use std::fmt::Display;
+
+use etcd_guard_shared::hosts::Target;
+
+use crate::terminal::error::Error;
+use crate::terminal::output::command_line;
+
+#[derive(Clone)]
+pub(crate) enum Name {
+    Target(Target),
+    Endpoints {
+        /// Separated by commas.
+        urls: String,
+        /// What stands in for TARGET in a command.
+        flags: String,
+    },
+}
+
+impl Name {
+    /// What follows the word "etcd" in a message.
+    pub(crate) fn title(&self) -> String {
+        match self {
+            Self::Target(target) => target.title(),
+            Self::Endpoints { urls, .. } => format!("at {urls}"),
+        }
+    }
+
+    /// A plugin command for this etcd, ready to paste.
+    pub(crate) fn command(&self, verb: &str, arguments: &str) -> String {
+        match self {
+            Self::Target(target) => target.command(verb, arguments),
+            Self::Endpoints { flags, .. } => {
+                format!("kubectl etcd {verb} {flags} {arguments}").trim_end().to_owned()
+            }
+        }
+    }
+
+    /// A kubectl command in this etcd's namespace.
+    pub(crate) fn kubectl(&self, words: &[&str]) -> String {
+        let namespace = self.target().into_iter().flat_map(|target| ["-n", target.namespace()]);
+        command_line(["kubectl"].into_iter().chain(namespace).chain(words.iter().copied()))
+    }
+
+    pub(crate) fn target(&self) -> Option<&Target> {
+        match self {
+            Self::Target(target) => Some(target),
+            Self::Endpoints { .. } => None,
+        }
+    }
+
+    pub(crate) fn refusal(&self, predicate: impl Display) -> Error {
+        Error::Refused(format!("etcd {} {predicate}", self.title()))
+    }
+}

@@ -1,0 +1,70 @@
+//! The plugin's own commands as fixes. Each is planned as the command itself would plan it, and offered only then.
+
+use etcd_guard_shared::quorum::{Goal, Member, Refusal, Selection, Step, Task, plan};
+
+use super::Finding;
+use crate::diagnosis::State;
+
+impl State {
+    /// What `repair` would do now.
+    pub(super) fn repair_goal(&self) -> Goal {
+        self.seen.topology.policy.repair(&self.seen.cluster, |_| true).0
+    }
+
+    /// With the flag that it will ask for on the way to `goal`.
+    pub(super) fn repair_command(&self, goal: &Goal) -> String {
+        let steps = plan(&self.seen.cluster, goal).unwrap_or_default();
+        let wipes = steps.iter().any(|step| matches!(step, Step::Wipe(_)));
+        self.name.command("repair", if wipes { "--delete-data" } else { "" })
+    }
+
+    pub(super) fn scale_command(&self, size: usize) -> Result<String, Refusal> {
+        self.planned(self.seen.topology.policy.scale(&self.seen.cluster, size, false))?;
+        Ok(self.name.command("scale", &format!("--replicas {size}")))
+    }
+
+    pub(super) fn remove_command(&self, member: &Member) -> Result<String, Refusal> {
+        let selected = self.seen.select_member(member.id);
+        self.planned(self.seen.topology.policy.remove(&self.seen.cluster, selected, false))?;
+        Ok(self.name.command("remove", &self.handle(member)))
+    }
+
+    /// `handle` names `selected` on the command line.
+    pub(super) fn replace_command(&self, selected: Selection, handle: &str) -> Result<String, Refusal> {
+        let goal = self.planned(self.seen.topology.policy.replace(&self.seen.cluster, selected))?;
+        let wipes = goal.tasks.iter().any(|task| matches!(task, Task::Join(_)));
+        Ok(self.name.command("replace", &format!("{handle}{}", if wipes { " --delete-data" } else { "" })))
+    }
+
+    fn planned(&self, goal: Result<Goal, Refusal>) -> Result<Goal, Refusal> {
+        goal.and_then(|goal| plan(&self.seen.cluster, &goal).map(|_| goal))
+    }
+}
+
+impl Finding {
+    /// Adds the way to swap a member for a new one. `when` starts the sentence.
+    pub(in crate::diagnosis) fn or_replace(self, when: &str, state: &State, member: &Member) -> Self {
+        let cluster = &state.seen.cluster;
+        // Without quorum the member list cannot change, and a sole voter has no one to copy from.
+        if !cluster.has_quorum() || cluster.voters().all(|voter| voter.id == member.id) {
+            return self;
+        }
+        if let Some(way) = state.seen.topology.policy.own_way_to_replace() {
+            return self.and(format!("{when}, replace it. {way}"));
+        }
+        // No member can join there, which has a finding of its own.
+        if member.ephemeral {
+            return self;
+        }
+        let fix = match state.replace_command(state.seen.select_member(member.id), &state.handle(member)) {
+            Err(Refusal::ReplacedElsewhere(_) | Refusal::NoHostToReturnTo(_)) => {
+                state.remove_command(member).map(|remove| ("remove it, and then join a new member", remove))
+            }
+            other => other.map(|replace| ("replace it", replace)),
+        };
+        match fix {
+            Ok((what, command)) => self.and(format!("{when}, {what}.")).run([command]),
+            Err(refusal) => self.and(format!("It cannot be replaced yet: etcd {refusal}")),
+        }
+    }
+}

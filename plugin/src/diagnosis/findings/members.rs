@@ -1,0 +1,206 @@
+//! Members and hosts that are broken, or that lack each other.
+
+use etcd_guard_shared::hosts::Host;
+use etcd_guard_shared::printable;
+use etcd_guard_shared::quorum::{Data, Goal, Health, Member, NodeState, Seat, SeatState, Task};
+
+use super::finding::{Code, Finding, Severity};
+use crate::diagnosis::state::{State, pod_name};
+use crate::drivers;
+use crate::terminal::output::quoted;
+
+pub(super) fn findings(state: &State) -> Vec<Finding> {
+    let checks = Checks { state, repair: state.repair_goal() };
+    let members = state.seen.cluster.members.iter().filter_map(|member| checks.member(member));
+    let vacancies = state.seen.topology.hosts.iter().filter_map(|host| checks.vacancy(host));
+    let pvcs = state.seen.topology.hosts.iter().filter_map(|host| terminating_pvc(state, host));
+    unfinished_command(state).into_iter().chain(members).chain(vacancies).chain(pvcs).collect()
+}
+
+struct Checks<'a> {
+    state: &'a State,
+    /// What `repair` would do now. It is offered for nothing else.
+    repair: Goal,
+}
+
+impl Checks<'_> {
+    fn member(&self, member: &Member) -> Option<Finding> {
+        let cluster = &self.state.seen.cluster;
+        let has_host = cluster.seat_of(member.id).is_some_and(|seat| seat.state != SeatState::Closed);
+        let is_empty = member.data == Data::Empty;
+        match member.health {
+            // Being blind explains it, and has a finding of its own.
+            Health::Unknown if self.state.seen.blind.is_some() => None,
+            _ if !member.votes() => Some(self.learner(member)),
+            _ if !has_host && self.state.seen.topology.target.is_some() => Some(self.without_host(member)),
+            Health::Healthy => None,
+            // When blind, it may never have had any: a new etcd's members are only presumed.
+            Health::Down if is_empty && self.state.seen.blind.is_none() => Some(self.emptied(member)),
+            Health::Down => Some(self.down(member)),
+            // It answers, and can only wait for the others.
+            Health::Unknown if self.state.status(member).is_some() && !cluster.has_quorum() => None,
+            Health::Unknown => Some(self.unknown(member)),
+        }
+    }
+
+    fn learner(&self, member: &Member) -> Finding {
+        let name = &member.name;
+        let lag = self.state.seen.detail(member.id).and_then(|detail| detail.lag);
+        let progress = match (self.state.seen.trouble(member.id), lag) {
+            (Some(reason), _) => reason.to_owned(),
+            (None, Some(lag @ 1..)) => format!("it is {lag} entries behind the leader"),
+            (None, _) => "it has not been promoted".to_owned(),
+        };
+        let finding = |severity| {
+            Finding::new(
+                severity,
+                Code::StuckLearner,
+                format!("{name} is a learner, and has no vote: {progress}."),
+            )
+        };
+        let is_young = self.state.seen.cluster.seat_of(member.id).is_some_and(|seat| seat.young);
+        let stuck = finding(Severity::Warning).and("No other member can join meanwhile.");
+        match self.repair_for(&[Task::Promote(member.id), Task::Prune(member.id)]) {
+            _ if self.state.background.lock_holder.is_some() => {
+                finding(Severity::Advice).and("It is still joining.")
+            }
+            Some(repair) => stuck.run([repair]),
+            None if is_young => finding(Severity::Advice).and("It may still be joining."),
+            None => stuck.or_replace("If it stays so", self.state, member),
+        }
+    }
+
+    fn without_host(&self, member: &Member) -> Finding {
+        let (name, kind) = (&member.name, self.state.seen.topology.kind);
+        let finding = |severity, message| Finding::new(severity, Code::MemberWithoutHost, message);
+        if member.health == Health::Healthy {
+            return finding(
+                Severity::Advice,
+                format!("{name} is healthy, but runs on no {kind} that we know of."),
+            );
+        }
+        let finding =
+            finding(Severity::Warning, format!("{name} has no {kind}, and still counts towards quorum."));
+        match self.repair_for(&[Task::Prune(member.id)]) {
+            Some(repair) => finding.run([repair]),
+            None if self.state.seen.cluster.has_quorum() => match self.state.remove_command(member) {
+                Ok(remove) => finding
+                    .and("It may be running elsewhere. If you know that it is gone, remove it.")
+                    .run([remove]),
+                Err(refusal) => finding.and(format!("It cannot be removed yet: etcd {refusal}")),
+            },
+            None => finding.and(format!("Bring its {kind} back, with its data.")),
+        }
+    }
+
+    fn emptied(&self, member: &Member) -> Finding {
+        let message = format!("{} has lost its data, and cannot rejoin under its old ID.", member.name);
+        let finding = Finding::new(Severity::Warning, Code::LostData, message);
+        match self.repair_for(&[Task::Prune(member.id)]) {
+            Some(repair) => finding.run([repair]),
+            None => finding.or_replace("Unless its volume can be brought back", self.state, member),
+        }
+    }
+
+    fn down(&self, member: &Member) -> Finding {
+        let finding = self.ailing(Code::MemberDown, "is down", member);
+        match self.repair_for(&[Task::Prune(member.id)]) {
+            Some(repair) => finding.run([repair]),
+            None => {
+                finding.run(self.look_at(member)).or_replace("If it does not come back", self.state, member)
+            }
+        }
+    }
+
+    fn unknown(&self, member: &Member) -> Finding {
+        self.ailing(Code::MemberUnknown, "may or may not be voting", member)
+            .run(self.look_at(member))
+            .or_replace("If you know that it is gone for good", self.state, member)
+    }
+
+    fn ailing(&self, code: Code, how: &str, member: &Member) -> Finding {
+        let reason = self.state.seen.trouble(member.id).unwrap_or("it does not answer").trim_end_matches('.');
+        let finding = Finding::new(Severity::Warning, code, format!("{} {how}: {reason}.", member.name));
+        match (self.state.node(member), self.state.seen.host_of(member.id).and_then(|host| host.node_state()))
+        {
+            (Some(node), Some(NodeState::Missing)) => finding.and(format!("Its Node {node} is gone.")),
+            (Some(node), Some(NodeState::NotReady | NodeState::Dead)) => {
+                finding.and(format!("Its Node {node} is not Ready."))
+            }
+            _ => finding,
+        }
+    }
+
+    /// The command that is likeliest to show the cause.
+    fn look_at(&self, member: &Member) -> Option<String> {
+        let (state, host) = (self.state, self.state.seen.host_of(member.id)?);
+        if let Some(describe) = drivers::of(host.kind).describe_command(&state.name, host) {
+            return Some(describe);
+        }
+        Some(match (state.node(member), host.node_state()) {
+            (Some(node), Some(NodeState::NotReady | NodeState::Dead)) => {
+                format!("kubectl describe node {}", quoted(&node))
+            }
+            (Some(_), _) => state.logs(state.pod(host)?),
+            (None, _) => state.name.kubectl(&["describe", "pod", pod_name(state.pod(host)?)]),
+        })
+    }
+
+    fn vacancy(&self, host: &Host) -> Option<Finding> {
+        let (state, seen, Host { kind, name, .. }) = (self.state, &self.state.seen, host);
+        let is_vacant = |seat: &&Seat| seat.member.is_none() && seat.state == SeatState::Open;
+        let seat = seen.cluster.seat(name).filter(is_vacant).filter(|_| seen.blind.is_none())?;
+        let finding = |severity| {
+            Finding::new(
+                severity,
+                Code::HostWithoutMember,
+                format!("{kind} {name} is not in the member list."),
+            )
+        };
+        let advice = drivers::of(host.kind).vacancy_advice(&seen.topology.policy);
+        let repair = self.repair_for(&[Task::DeleteNode(name.clone()), Task::Join(name.clone())]);
+        Some(match (repair, state.replace_command(seen.select_seat(seat), &quoted(name))) {
+            _ if !seen.topology.is_in_kubernetes() => finding(Severity::Advice).and(advice),
+            _ if state.background.lock_holder.is_some() => return None,
+            (Some(repair), _) => finding(Severity::Warning).run([repair]),
+            _ if seat.young && seen.topology.policy.joins_members => {
+                finding(Severity::Advice).and("It may still be joining.")
+            }
+            (None, Ok(replace)) => finding(Severity::Warning).run([replace]),
+            (None, Err(_)) => finding(Severity::Warning).and(advice),
+        })
+    }
+
+    fn repair_for(&self, tasks: &[Task]) -> Option<String> {
+        let fixes = tasks.iter().any(|task| self.repair.tasks.contains(task));
+        (fixes && self.state.seen.cluster.has_quorum()).then(|| self.state.repair_command(&self.repair))
+    }
+}
+
+fn terminating_pvc(state: &State, host: &Host) -> Option<Finding> {
+    let claim = host.disk.claim().filter(|_| host.disk.is_terminating())?;
+    let member = state.seen.cluster.member(state.seen.cluster.seat(&host.name)?.member?)?;
+    let message = format!(
+        "Claim {} is being deleted, so {} loses its data when its Pod next goes.",
+        printable(claim),
+        member.name
+    );
+    let finding = Finding::new(Severity::Warning, Code::TerminatingClaim, message);
+    Some(match state.seen.cluster.voters().all(|voter| voter.id == member.id) {
+        true => finding.and("It is the only copy. Take a snapshot now, with etcdctl snapshot save."),
+        false => finding.or_replace("Before that happens", state, member),
+    })
+}
+
+fn unfinished_command(state: &State) -> Option<Finding> {
+    let journal = state.seen.ledger.journal.as_ref()?;
+    let command = printable(&journal.command);
+    let finding = |severity, message| Finding::new(severity, Code::UnfinishedCommand, message);
+    Some(match &state.background.lock_holder {
+        Some(holder) => finding(Severity::Advice, format!("`{command}` is under way, run by {holder}."))
+            .and("If that run has ended, finish it.")
+            .run([state.repair_command(&journal.goal)]),
+        None => finding(Severity::Warning, format!("`{command}` was started, and has not finished."))
+            .run([state.repair_command(&journal.goal)]),
+    })
+}

@@ -1,0 +1,23 @@
+//! What is wrong or unwise, each with the commands that fix it.
+
+mod finding;
+mod fixes;
+mod layout;
+mod members;
+mod quorum;
+mod upkeep;
+
+#[cfg(test)]
+pub(super) use finding::Code;
+pub(crate) use finding::{Finding, Severity};
+
+use super::State;
+
+pub(super) fn of(state: &State) -> Vec<Finding> {
+    let mut findings: Vec<_> = quorum::finding(state).into_iter().collect();
+    findings.extend(members::findings(state));
+    findings.extend(upkeep::findings(state));
+    findings.extend(layout::findings(state));
+    findings.sort_by_key(|finding| finding.severity);
+    findings
+}

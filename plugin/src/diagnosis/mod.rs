@@ -1,0 +1,14 @@
+//! From an observation to what is wrong, and the commands that fix it. No I/O.
+//!
+//! A command is offered only if the planner that would run it has a plan.
+
+mod alarm;
+mod findings;
+mod report;
+mod state;
+#[cfg(test)]
+mod tests;
+
+pub(crate) use findings::{Finding, Severity};
+pub(crate) use report::{Condition, MemberRow, Report, Summary};
+pub(crate) use state::{Background, PeerService, Publishes, State};

@@ -1,0 +1,119 @@
+//! A StatefulSet. We change its replicas, delete its PVCs, and join its Pods with no other member restarted.
+//!
+//! Most templates fix the first member list and say `new`, so a later Pod cannot join, and editing the template
+//! restarts every member. So we borrow it: under the strategy `OnDelete` it lists the live members and says
+//! `existing`, just until the new Pod is made. etcd ignores both settings once it has data.
+
+mod joining;
+mod patch;
+mod preflight;
+mod template;
+mod workload;
+
+use async_trait::async_trait;
+use etcd_guard_shared::assess::Observation;
+use etcd_guard_shared::hosts::{Host, Topology, deletes_claims_when_scaled};
+use etcd_guard_shared::quorum::{Selection, Step};
+use k8s_openapi::api::core::v1::ObjectReference;
+use kube::{Resource, ResourceExt};
+
+use self::workload::Workload;
+use super::{Driver, Failed, Notes, Observed, Recorder, gone};
+use crate::connect::name::Name;
+use crate::connect::rbac::Permission;
+use crate::terminal::error;
+use crate::terminal::output::command_line;
+
+pub(super) struct StatefulSetDriver;
+
+#[async_trait(?Send)]
+impl Driver for StatefulSetDriver {
+    async fn take(&self, at: Observed<'_>, journal: &dyn Recorder, step: &Step) -> Result<(), Failed> {
+        let workload = Workload::of(at).ok_or_else(|| gone("the StatefulSet"))?;
+        match step {
+            Step::AddLearner(seat) => {
+                if let Some(volume) = &at.host(seat)?.disk.uid {
+                    journal.note(&|journal| journal.stale_volumes.extend([volume.clone()])).await?;
+                }
+                let peer_urls = workload.peer_urls(seat).await.ok_or_else(|| gone("a peer URL"))?;
+                Ok(at.leader()?.add_learner(&peer_urls).await?)
+            }
+            Step::Invite(seat) => Ok(workload.borrow_template(journal, at.host(seat)?).await?),
+            Step::RestoreTemplate => Ok(workload.restore_template(journal).await?),
+            Step::Reopen(seat) => Ok(workload.open(at.host(seat)?).await?),
+            Step::Close(seat) => Ok(workload.close(at.host(seat)?).await?),
+            Step::Wipe(seat) => Ok(workload.wipe(at.host(seat)?).await?),
+            _ => Err(gone("a Machine or Node").into()),
+        }
+    }
+
+    fn permissions(&self, at: Observed<'_>, step: &Step) -> Vec<Permission> {
+        Workload::of(at).map(|workload| workload.permissions(step)).unwrap_or_default()
+    }
+
+    async fn preflight(&self, at: Observed<'_>, steps: &[Step]) -> error::Result<()> {
+        preflight::check(at, steps).await
+    }
+
+    fn is_catching_up(&self, seen: &Observation) -> bool {
+        preflight::is_catching_up(seen)
+    }
+
+    /// Themselves, or through `whenScaled: Delete`.
+    fn deleted_pvcs<'a>(&self, seen: &'a Observation, steps: &[Step]) -> Vec<&'a str> {
+        let closing_deletes = seen.topology.set.as_deref().is_some_and(deletes_claims_when_scaled);
+        let dooms = |seat: &str, position: Option<usize>| {
+            steps.iter().any(|step| match step {
+                Step::Wipe(name) => name == seat,
+                Step::Close(name) => closing_deletes && name == seat,
+                Step::Resize(size) => closing_deletes && position >= Some(*size),
+                _ => false,
+            })
+        };
+        let doomed = seen
+            .topology
+            .hosts
+            .iter()
+            .filter(|host| host.disk.uid.is_some() && dooms(&host.name, host.position));
+        doomed.filter_map(|host| host.disk.claim()).collect()
+    }
+
+    fn deletes_data(&self, seen: &Observation, step: &Step) -> bool {
+        let (Step::Close(seat) | Step::Wipe(seat)) = step else { return false };
+        seen.topology.host(seat).is_some_and(|host| host.disk.is_ephemeral())
+    }
+
+    /// Pods that have lost their StatefulSet carry the override themselves.
+    fn override_carriers(&self, topology: &Topology) -> Vec<ObjectReference> {
+        let pods = topology.hosts.iter().filter_map(|host| Some(host.pod.as_ref()?.pod.object_ref(&())));
+        topology.subject.clone().map_or_else(|| pods.collect(), |set| vec![set])
+    }
+
+    fn snapshot_command(&self, host: &Host) -> Option<String> {
+        let etcd = host.pod.as_ref()?;
+        let directory = etcd.settings.data_dir.as_deref().unwrap_or("/tmp").trim_end_matches('/');
+        let (namespace, flags, file) =
+            (etcd.pod.namespace()?, etcd.etcdctl_flags(), format!("{directory}/snapshot.db"));
+        let exec =
+            ["kubectl", "exec", "-n", &namespace, &host.name, "-c", &etcd.container.name, "--", "etcdctl"];
+        Some(command_line(
+            exec.into_iter().chain(flags.iter().map(String::as_str)).chain(["snapshot", "save", &file]),
+        ))
+    }
+
+    /// Only the StatefulSet can say why there is no Pod.
+    fn describe_command(&self, etcd: &Name, host: &Host) -> Option<String> {
+        let set = etcd.target().filter(|_| host.uid.is_none())?;
+        Some(etcd.kubectl(&["describe", &set.to_string()]))
+    }
+
+    fn removal_notes(&self, _: &Name, _: &Observation, _: Selection) -> Notes {
+        Notes::default()
+    }
+
+    fn spreading_advice(&self, label: &str) -> String {
+        format!(
+            "Give the Pods topologySpreadConstraints on {label}. One whose volume cannot move must then be replaced."
+        )
+    }
+}

@@ -1,0 +1,145 @@
+//! Borrowing the template, and giving it back as if it had never been touched.
+
+use std::collections::BTreeSet;
+
+use etcd_guard_shared::api::{self, ApiError, FIELD_MANAGER};
+use etcd_guard_shared::assess::UPDATE_STRATEGY;
+use etcd_guard_shared::hosts::Host;
+use etcd_guard_shared::ledger::BorrowedTemplate;
+use k8s_openapi::api::apps::v1::StatefulSet;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::ManagedFieldsEntry;
+use kube::ResourceExt;
+use kube::api::Patch;
+use serde_json::json;
+
+use super::patch::TestedPatch;
+use super::workload::Workload;
+use crate::drivers::{Recorder, StepError};
+use crate::terminal::error::Error;
+use crate::terminal::output;
+
+pub(super) const REVISION: &str = "controller-revision-hash";
+
+impl Workload<'_> {
+    /// One patch sets the strategy, the member list and the replicas, so no Pod is ever made from half of it.
+    pub(super) async fn borrow_template(&self, journal: &dyn Recorder, seat: &Host) -> Result<(), StepError> {
+        let edits = self
+            .edits_to_join(&seat.name)
+            .await
+            .map_err(|why| StepError::Fatal(Error::Refused(why.to_string())))?;
+        if !edits.is_empty() {
+            let revision = self
+                .set
+                .status
+                .as_ref()
+                .and_then(|status| status.update_revision.clone())
+                .unwrap_or_default();
+            let untouched = BorrowedTemplate {
+                revision,
+                edits: Vec::new(),
+                managers: self.set.managed_fields().to_vec(),
+            };
+            journal
+                .note(&|journal| {
+                    let recorded = &mut journal.template.get_or_insert_with(|| untouched.clone()).edits;
+                    recorded.retain(|edit| !edits.contains(edit));
+                    recorded.extend(edits.iter().cloned());
+                })
+                .await?;
+        }
+        let mut patch = self.opening(seat);
+        edits.iter().for_each(|edit| patch.set(&edit.path, edit.before.as_ref(), Some(&edit.after)));
+        self.apply(patch).await?;
+        Ok(())
+    }
+
+    pub(super) async fn restore_template(&self, journal: &dyn Recorder) -> Result<(), StepError> {
+        let Some(borrowed) =
+            self.at.seen.ledger.journal.as_ref().and_then(|journal| journal.template.as_ref())
+        else {
+            return Ok(());
+        };
+        let (patch, foreign) = undo(borrowed, self.set);
+        if !patch.is_empty() {
+            self.relabel(borrowed).await?;
+        }
+        let restored = self.apply(patch).await?;
+        if foreign.is_empty() {
+            self.restore_managers(borrowed, &restored).await?;
+        }
+        for path in foreign {
+            output::note(format_args!(
+                "Someone else has changed {} meanwhile, so it stays as they left it.",
+                etcd_guard_shared::printable(path)
+            ));
+        }
+        journal.note(&|journal| journal.template = None).await
+    }
+
+    /// Once the strategy is back, the controller restarts every Pod that does not bear the original revision.
+    async fn relabel(&self, borrowed: &BorrowedTemplate) -> Result<(), ApiError> {
+        // Under a user's own `OnDelete`, a Pod may truly be of an older revision, and nothing would restart it.
+        if !borrowed.edits.iter().any(|edit| edit.path == UPDATE_STRATEGY) {
+            return Ok(());
+        }
+        let patch = Patch::Merge(json!({"metadata": {"labels": {REVISION: borrowed.revision}}}));
+        let pods = self
+            .at
+            .seen
+            .topology
+            .hosts
+            .iter()
+            .filter(|host| host.uid.is_some() && !host.leaving)
+            .filter_map(|host| host.pod.as_ref());
+        for etcd in pods.filter(|etcd| etcd.pod.labels().get(REVISION) != Some(&borrowed.revision)) {
+            api::patch(&self.pods, &etcd.pod.name_any(), &patch).await?;
+        }
+        Ok(())
+    }
+
+    /// Editing a field made it ours, and the next server-side apply that changes it would conflict.
+    async fn restore_managers(&self, borrowed: &BorrowedTemplate, set: &StatefulSet) -> Result<(), ApiError> {
+        let (now, before) =
+            (set.managed_fields(), managers_without_us(&borrowed.managers, set.managed_fields()));
+        if before.is_empty() || before == now {
+            return Ok(());
+        }
+        let mut patch = TestedPatch::default();
+        // The controller's status updates change this list all the time, so the generation is what to test.
+        let generation = json!(set.metadata.generation);
+        patch.set("/metadata/generation", Some(&generation), Some(&generation));
+        patch.set("/metadata/managedFields", None, Some(&json!(before)));
+        self.apply(patch).await.map(drop)
+    }
+}
+
+/// The patch that puts back each field that is as we left it, and the fields that someone else has changed.
+fn undo<'a>(borrowed: &'a BorrowedTemplate, set: &StatefulSet) -> (TestedPatch, Vec<&'a str>) {
+    let (set, mut patch, mut foreign) = (json!(set), TestedPatch::default(), Vec::new());
+    for path in borrowed.edits.iter().map(|edit| edit.path.as_str()).collect::<BTreeSet<_>>() {
+        let edits = || borrowed.edits.iter().filter(|edit| edit.path == path);
+        let (now, original) = (set.pointer(path), edits().next().and_then(|first| first.before.as_ref()));
+        if now == original {
+            continue;
+        }
+        if edits().any(|edit| now == Some(&edit.after)) {
+            patch.set(path, now, original)
+        } else {
+            foreign.push(path)
+        }
+    }
+    (patch, foreign)
+}
+
+/// The managers as they were, but for those that have written since.
+fn managers_without_us(before: &[ManagedFieldsEntry], now: &[ManagedFieldsEntry]) -> Vec<ManagedFieldsEntry> {
+    let same = |one: &ManagedFieldsEntry, other: &ManagedFieldsEntry| {
+        (&one.manager, &one.operation, &one.subresource)
+            == (&other.manager, &other.operation, &other.subresource)
+    };
+    let others = now.iter().filter(|entry| entry.manager.as_deref() != Some(FIELD_MANAGER));
+    let written_since: Vec<_> =
+        others.filter(|entry| !before.iter().any(|old| same(old, entry) && old.time == entry.time)).collect();
+    let unchanged = before.iter().filter(|old| !written_since.iter().any(|entry| same(old, entry)));
+    unchanged.chain(written_since.iter().copied()).cloned().collect()
+}

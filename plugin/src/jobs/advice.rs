@@ -1,0 +1,108 @@
+//! The next step after a refusal, and what to know before saying yes to a plan.
+
+use etcd_guard_shared::assess::Observation;
+use etcd_guard_shared::hosts::DiskKind;
+use etcd_guard_shared::quorum::{Goal, Health, Refusal, Sizing, Step, Task};
+
+use crate::connect::name::Name;
+use crate::drivers;
+use crate::terminal::error::Error;
+use crate::terminal::output::quoted;
+
+pub(crate) fn refused(etcd: &Name, seen: &Observation, refusal: &Refusal) -> Error {
+    let next = match refusal {
+        Refusal::OwnerUnreadable(why) => return Error::Failed(why.clone()),
+        Refusal::ScaledElsewhere(_) | Refusal::SizeNotAllowed { .. } => return etcd.refusal(refusal),
+        Refusal::RolloutWipesData { .. } => "Move it to PVCs first.".to_owned(),
+        Refusal::RolloutOfTwo { .. } => "Choose 1 or 3.".to_owned(),
+        Refusal::NoQuorum => recovery(seen),
+        Refusal::LastMember | Refusal::LastCopy | Refusal::NoSuccessor
+            if seen.cluster.voter_count() == 1 && seen.topology.policy.may_scale().is_ok() =>
+        {
+            format!("To have members to spare, grow it first: {}", etcd.command("scale", "--replicas 3"))
+        }
+        Refusal::NotTopOrdinal(pod) => {
+            format!("To give {pod} a new member instead: {}", etcd.command("replace", pod))
+        }
+        Refusal::ForeignMember(name) => format!("If it should go: {}", etcd.command("remove", &quoted(name))),
+        Refusal::OtherLearner(_) => format!("To promote or remove it: {}", etcd.command("repair", "")),
+        _ => format!("{}For details: {}", not_counted(seen), etcd.command("status", "")),
+    };
+    etcd.refusal(refusal).and(next)
+}
+
+/// What to know about ending up with `size` members by way of `goal`.
+pub(crate) fn on_size(seen: &Observation, goal: &Goal, size: usize) -> Vec<String> {
+    let rollout = match &seen.topology.policy.size {
+        Sizing::DirectThenOwner { field } if goal.tasks.contains(&Task::Resize(size)) => {
+            Some(format!("Once {field} changes, the operator restarts every Pod, one at a time."))
+        }
+        _ => None,
+    };
+    let tolerance = match size {
+        1 => Some("With one member, every restart is an outage.".to_owned()),
+        2 => Some("Two members can spare neither, and so are less available than one.".to_owned()),
+        _ if size.is_multiple_of(2) => {
+            Some(format!("{size} members survive no more failures than {} do.", size - 1))
+        }
+        _ => None,
+    };
+    rollout.into_iter().chain(tolerance).collect()
+}
+
+fn not_counted(seen: &Observation) -> String {
+    let doubtful = seen.cluster.voters().filter(|voter| !voter.is_dependable()).map(|voter| {
+        let trouble = seen.trouble(voter.id);
+        format!(
+            "Not counted: {}, since {}.\n",
+            voter.name,
+            trouble.map_or_else(|| "it is leaving".to_owned(), |why| format!("it is not healthy ({why})"))
+        )
+    });
+    doubtful.collect()
+}
+
+fn recovery(seen: &Observation) -> String {
+    format!(
+        "{}If members are restarting, wait for them. Otherwise, bring enough of them back with their data. Do not delete any volume.\n\
+         If they are gone for good, restore a snapshot with etcdutl, or start one survivor with --force-new-cluster.",
+        not_counted(seen)
+    )
+}
+
+pub(super) fn on_plan(seen: &Observation, steps: &[Step]) -> Vec<String> {
+    let ephemeral = |seat: &str| match &seen.topology.host(seat)?.disk.kind {
+        DiskKind::Ephemeral(kind) => Some(kind.to_string()),
+        _ => None,
+    };
+    let driver = drivers::of(seen.topology.kind);
+    let mut notes = Vec::new();
+    if steps.iter().any(|step| driver.deletes_data(seen, step))
+        || !driver.deleted_pvcs(seen, steps).is_empty()
+    {
+        notes.push(format!(
+            "This deletes a copy of the data. To take a snapshot first:\n  {}",
+            snapshot(seen)
+        ));
+    }
+    let joins =
+        steps.iter().filter_map(|step| if let Step::AddLearner(seat) = step { Some(seat) } else { None });
+    notes.extend(joins.filter_map(|seat| {
+        Some(format!(
+            "{seat} keeps its data on {}, and will need this again whenever its Pod is replaced.",
+            ephemeral(seat)?
+        ))
+    }));
+    notes
+}
+
+fn snapshot(seen: &Observation) -> String {
+    let healthy = seen
+        .cluster
+        .voters()
+        .filter(|voter| voter.health == Health::Healthy)
+        .find_map(|voter| seen.host_of(voter.id));
+    healthy
+        .and_then(|host| drivers::of(seen.topology.kind).snapshot_command(host))
+        .unwrap_or_else(|| "etcdctl snapshot save snapshot.db, on a healthy member's machine".to_owned())
+}

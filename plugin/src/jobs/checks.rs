@@ -1,0 +1,31 @@
+//! What a plan needs from the user, checked before its first write.
+
+use etcd_guard_shared::quorum::Step;
+use k8s_openapi::api::coordination::v1::Lease;
+use kube::Api;
+
+use crate::connect::rbac::{self, Permission};
+use crate::drivers::Observed;
+use crate::terminal::error::Result;
+
+pub(super) fn may_delete_data(at: Observed<'_>, steps: &[Step], delete_data: bool) -> Result<()> {
+    let pvcs = at.driver().deleted_pvcs(at.seen, steps);
+    if delete_data || pvcs.is_empty() {
+        return Ok(());
+    }
+    let noun = if pvcs.len() == 1 { "claim" } else { "claims" };
+    let refusal =
+        at.etcd.name.refusal(format!("would have {noun} {} deleted, with the data.", pvcs.join(", ")));
+    Err(refusal.and("To allow that, add --delete-data."))
+}
+
+pub(super) async fn has_permissions(at: Observed<'_>, steps: &[Step]) -> Result<()> {
+    let Some(place) = at.etcd.in_kubernetes() else { return Ok(()) };
+    let leases = Api::<Lease>::namespaced(place.kube.clone(), place.target.namespace());
+    let for_lock = [
+        Permission::new("create", &leases, None),
+        Permission::new("update", &leases, Some(&place.target.lease_name())),
+    ];
+    rbac::require(&place.kube, for_lock.into_iter().chain(steps.iter().flat_map(|step| at.permissions(step))))
+        .await
+}

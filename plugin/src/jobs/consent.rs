@@ -1,0 +1,61 @@
+//! The flags that every command has which changes something.
+
+use std::time::Duration;
+
+use clap::{ArgAction, Args};
+
+use crate::terminal::duration;
+use crate::terminal::error::Result;
+use crate::terminal::prompt;
+
+#[derive(Args, Clone)]
+pub(crate) struct Consent {
+    /// Do not ask. Required without a terminal
+    #[arg(short, long)]
+    pub yes: bool,
+    /// Print the plan, and change nothing
+    #[arg(long, action = ArgAction::Set, num_args = 0..=1, require_equals = true, value_parser = dry_run)]
+    #[arg(
+        default_value = "none",
+        default_missing_value = "client",
+        hide_default_value = true,
+        value_name = "MODE"
+    )]
+    pub dry_run: bool,
+    /// Give up after this long. The same command then carries on from there
+    #[arg(long, value_name = "DURATION", value_parser = duration, default_value = "30m")]
+    pub timeout: Duration,
+}
+
+#[derive(clap::Args, Clone)]
+pub(crate) struct ChangeFlags {
+    #[command(flatten)]
+    pub consent: Consent,
+    /// Allow the PVCs of former members to be deleted
+    #[arg(long)]
+    pub delete_data: bool,
+}
+
+impl Consent {
+    /// As with kubectl, a `--timeout` of 0 means none.
+    pub(crate) async fn timed_out(&self) {
+        if self.timeout.is_zero() {
+            std::future::pending().await
+        } else {
+            tokio::time::sleep(self.timeout).await
+        }
+    }
+
+    pub(crate) fn ask(&self) -> Result<()> {
+        if self.yes { Ok(()) } else { prompt::confirm() }
+    }
+}
+
+/// kubectl users write `--dry-run=client` out of habit.
+fn dry_run(mode: &str) -> std::result::Result<bool, String> {
+    match mode {
+        "client" | "server" | "true" => Ok(true),
+        "none" | "false" => Ok(false),
+        _ => Err("expected --dry-run alone, or client, server or none".to_owned()),
+    }
+}

@@ -1,0 +1,147 @@
+//! The loop: observe, plan, judge, reserve, act, until the goal holds.
+
+use std::time::{Duration, Instant};
+
+use etcd_guard_shared::assess::Observation;
+use etcd_guard_shared::gather::Scope;
+use etcd_guard_shared::quorum::{Awaited, Change, Goal, Step, next_step};
+use etcd_guard_shared::transaction::{Commit, Until};
+
+use super::advice::refused;
+use super::consent::ChangeFlags;
+use super::lock::Lock;
+use super::{checks, describe};
+use crate::connect::etcd::Etcd;
+use crate::drivers::{Failed, Observed, StepError};
+use crate::terminal::error::{Error, Result};
+use crate::terminal::output;
+use crate::terminal::progress::Progress;
+use crate::terminal::signal::interruption;
+
+/// Outlasts an election, etcd's 5 s of distrust in a new peer, and a load balancer noticing a dead API server.
+const LONGEST_RETRY: Duration = Duration::from_secs(60);
+
+const SHORT_PAUSE: Duration = Duration::from_millis(150);
+
+/// For a controller that takes minutes.
+const LONG_PAUSE: Duration = Duration::from_secs(1);
+
+pub(super) struct Runner<'a> {
+    etcd: &'a Etcd,
+    lock: &'a Lock<'a>,
+    goal: &'a Goal,
+    scope: Scope,
+    flags: &'a ChangeFlags,
+    progress: Progress,
+    /// Whether anything but the ledger may have been written.
+    has_acted: bool,
+}
+
+impl<'a> Runner<'a> {
+    pub(super) fn new(
+        etcd: &'a Etcd,
+        lock: &'a Lock<'a>,
+        goal: &'a Goal,
+        scope: Scope,
+        flags: &'a ChangeFlags,
+    ) -> Self {
+        Self { etcd, lock, goal, scope, flags, progress: Progress::new(), has_acted: false }
+    }
+
+    /// Returns the observation in which the goal held.
+    pub(super) async fn run(mut self) -> Result<Observation> {
+        let (lock, consent) = (self.lock, &self.flags.consent);
+        let timed_out = || {
+            Error::Failed(format!(
+                "not done after {}, which is the --timeout.",
+                humantime::format_duration(consent.timeout)
+            ))
+        };
+        let outcome = tokio::select! {
+            outcome = self.pursue() => outcome,
+            lost = lock.keep_alive() => Err(lost),
+            () = consent.timed_out() => Err(timed_out()),
+            () = interruption() => Err(Error::Interrupted("stopped by a signal.".to_owned())),
+        };
+        let stopped_at = self.progress.finish(outcome.is_ok());
+        if let Err(error) = lock.release(outcome.as_ref().ok(), self.has_acted).await {
+            output::note(format_args!(
+                "The lock was not released, and lapses by itself: {}",
+                output::printable_lines(&error.to_string())
+            ));
+        }
+        outcome.map_err(|error| {
+            let error =
+                stopped_at.into_iter().fold(error, |error, step| error.and(format!("Stopped at: {step}")));
+            if self.has_acted {
+                error.and("To resume, run the same command again.")
+            } else {
+                error.and("Nothing was changed.")
+            }
+        })
+    }
+
+    async fn pursue(&mut self) -> Result<Observation> {
+        let mut troubled_since: Option<Instant> = None;
+        loop {
+            match self.advance().await {
+                Ok(Some(seen)) => return Ok(seen),
+                Ok(None) => troubled_since = None,
+                Err(StepError::Transient(error))
+                    if troubled_since.get_or_insert_with(Instant::now).elapsed() < LONGEST_RETRY =>
+                {
+                    self.progress.detail(error.to_string().lines().next().unwrap_or_default());
+                    tokio::time::sleep(SHORT_PAUSE).await;
+                }
+                Err(StepError::Transient(error) | StepError::Fatal(error)) => return Err(error),
+            }
+        }
+    }
+
+    /// One turn. Whatever came of the last one, this starts from what Kubernetes and etcd say now.
+    async fn advance(&mut self) -> std::result::Result<Option<Observation>, StepError> {
+        let mut transaction = self.etcd.begin(&self.scope).await?;
+        let seen = transaction.seen();
+        let refuse = |refusal| refused(&self.etcd.name, seen, &refusal);
+        let Some(step) = next_step(&seen.cluster, self.goal).map_err(refuse)? else {
+            return Ok(Some(transaction.into_seen()));
+        };
+        self.progress.step(describe::step(seen, &step));
+        if let Step::Wait(awaited) = &step {
+            self.progress.detail(&describe::delay(seen, awaited));
+            let on_controller = matches!(awaited, Awaited::Voters(_) | Awaited::Removal(_));
+            tokio::time::sleep(if on_controller { LONG_PAUSE } else { SHORT_PAUSE }).await;
+            return Ok(None);
+        }
+        let steps = std::slice::from_ref(&step);
+        checks::may_delete_data(Observed::new(self.etcd, &transaction), steps, self.flags.delete_data)
+            .map_err(StepError::Fatal)?;
+
+        let change = step.change(&seen.cluster);
+        if let Some(change) = &change {
+            let admitted = transaction.judge(change).map_err(refuse)?;
+            let is_of_list = matches!(change, Change::Remove(_) | Change::Promote(_));
+            transaction
+                .reserve(admitted, if is_of_list { Until::MemberListChanges } else { Until::HostGoes });
+        }
+        if self.lock.commit(&transaction).await? == Commit::Stored {
+            self.take(Observed::new(self.etcd, &transaction), &step, change).await?;
+        }
+        Ok(None)
+    }
+
+    async fn take(
+        &mut self,
+        at: Observed<'_>,
+        step: &Step,
+        reserved: Option<Change>,
+    ) -> std::result::Result<(), StepError> {
+        let had_acted = std::mem::replace(&mut self.has_acted, true);
+        let Err(Failed { error, took_no_effect }) = at.take(self.lock, step).await else { return Ok(()) };
+        self.has_acted = had_acted || !took_no_effect;
+        if let Some(change) = reserved.filter(|_| took_no_effect) {
+            self.lock.unreserve(&change).await?;
+        }
+        Err(error)
+    }
+}

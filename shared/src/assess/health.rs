@@ -1,0 +1,53 @@
+//! Whether a member votes. `tests/health.txt` has every case.
+
+use std::collections::BTreeSet;
+
+use super::{Evidence, Matched};
+use crate::etcd::Failure;
+use crate::facts::{Location, Probe};
+use crate::hosts::{Host, Process};
+use crate::quorum::Health;
+
+/// A health other than healthy, with its reason.
+type Trouble = (Health, String);
+
+pub(super) fn check(matched: &Matched, member: &Evidence, location: Location) -> Result<(), Trouble> {
+    let unknown = |why: &str| Err((Health::Unknown, why.to_owned()));
+    let Some((probe, status)) = member.probe.zip(member.status()).filter(|_| matched.blind.is_none()) else {
+        return check_silent(member, matched.blind.is_some(), location);
+    };
+    if matched.own_status(member).is_none() {
+        return Err((
+            Health::Down,
+            format!("its host answers as member {} of cluster {}", status.id, status.cluster_id),
+        ));
+    }
+    match &probe.read {
+        Err(_) if status.leader.is_none() => unknown("it has no leader"),
+        // A learner serves neither reads nor the member list.
+        _ if member.listed.learner => Ok(()),
+        Err(failure) => unknown(&format!("it serves no read: {failure}")),
+        Ok(()) if !lists_the_same(probe, matched) => unknown("its member list differs from the others'"),
+        Ok(()) => Ok(()),
+    }
+}
+
+/// Down takes positive evidence. Our own failure to get an answer is none.
+fn check_silent(member: &Evidence, blind: bool, location: Location) -> Result<(), Trouble> {
+    match (member.host, member.failure()) {
+        (Some(Host { process: Process::Stopped(why), .. }), _) => Err((Health::Down, why.clone())),
+        _ if member.started_empty => Err((Health::Down, "it keeps failing to start".to_owned())),
+        (Some(host), _) if blind && host.ready && location == Location::Inside => Ok(()),
+        // When every connection is refused, a firewall is as likely as an outage.
+        (_, Some(Failure::Refused)) if !blind => Err((Health::Down, Failure::Refused.to_string())),
+        _ if member.unreached && member.host_is_gone => Err((Health::Down, "no peer reaches it".to_owned())),
+        (_, Some(failure)) => Err((Health::Unknown, failure.to_string())),
+        (Some(_), None) => Err((Health::Unknown, "there is no way to reach it".to_owned())),
+        (None, None) => Err((Health::Unknown, "it has no host that we know of".to_owned())),
+    }
+}
+
+fn lists_the_same(probe: &Probe, matched: &Matched) -> bool {
+    let believed: BTreeSet<_> = matched.members.iter().map(|it| (it.listed.id, it.listed.learner)).collect();
+    probe.members.as_ref().is_ok_and(|own| believed == own.iter().map(|it| (it.id, it.learner)).collect())
+}

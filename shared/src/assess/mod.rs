@@ -1,0 +1,111 @@
+//! From [`Facts`] and the time to the one [`Cluster`] that the rules judge. No I/O.
+//!
+//! The tables in `tests/` show every case, one to a line.
+
+mod consensus;
+mod data;
+mod evidence;
+mod health;
+mod joining;
+mod matching;
+mod member_list;
+mod observation;
+mod presume;
+mod seats;
+#[cfg(test)]
+mod tests;
+
+use jiff::Timestamp;
+
+pub(crate) use self::evidence::{Evidence, Matched};
+pub use self::joining::UPDATE_STRATEGY;
+pub(crate) use self::member_list::MemberList;
+pub use self::observation::{MemberDetail, Observation};
+use crate::facts::{Access, Facts};
+use crate::hosts::Clock;
+use crate::ledger::{Ledger, SeenMember};
+use crate::quorum::{Cluster, Health, Member, Role};
+
+/// etcd's own test, 90% of the leader's index, passes a learner that is millions of entries behind an old cluster.
+const MOST_LAG: u64 = 1000;
+
+pub fn assess(facts: &Facts, now: Timestamp) -> Observation {
+    let clock = Clock { now, grace: facts.location.grace() };
+    let topology = facts.objects.topology(clock.grace, now);
+    let matched = Matched::of(facts, &topology);
+
+    let mut ledger = facts.ledger.clone();
+    if matched.cluster_id.is_some() && ledger.cluster_id != matched.cluster_id {
+        ledger.members.clear();
+    }
+    let (members, details): (Vec<_>, Vec<_>) =
+        matched.members.iter().map(|it| member(facts, &matched, it, &ledger)).unzip();
+    let mut cluster = Cluster {
+        consensus: consensus::of(&matched, &members, &mut ledger, now),
+        seats: seats::of(&topology, &matched, &ledger, clock),
+        owner_size: topology.size_field.as_ref().and_then(|field| field.value()),
+        template_borrowed: ledger.journal.as_ref().is_some_and(|journal| journal.template.is_some()),
+        members,
+    };
+    if matched.blind.is_none() {
+        remember(&matched, &cluster, &mut ledger, now);
+    }
+    ledger.settle(&mut cluster, now, |id| {
+        let user = matched.members.iter().find(|it| it.host.is_some_and(|host| host.still_has(id)));
+        user.map(|member| member.listed.id)
+    });
+
+    let credentials = match &facts.access {
+        Access::From(source) | Access::Rejected { source, .. } => Some(source.clone()),
+        Access::Failed(_) | Access::Unused => None,
+    };
+    let blind = matched.blind;
+    let mut seen = Observation { now, topology, cluster, members: details, blind, ledger, credentials };
+    let invited: Vec<_> = seen.cluster.seats.iter().map(|seat| seen.is_invited(seat)).collect();
+    seen.cluster.seats.iter_mut().zip(invited).for_each(|(seat, invited)| seat.invited = invited);
+    seen
+}
+
+fn member(facts: &Facts, matched: &Matched, evidence: &Evidence, ledger: &Ledger) -> (Member, MemberDetail) {
+    let Evidence { listed, host, .. } = evidence;
+    let trouble = health::check(matched, evidence, facts.location).err();
+    let health = trouble.as_ref().map_or(Health::Healthy, |(health, _)| *health);
+    let (status, leader) = (matched.own_status(evidence), matched.leader());
+    let committed =
+        matched.statuses().find(|status| Some(status.id) == leader).map(|leader| leader.committed);
+    let lag = committed.zip(status).map(|(committed, own)| committed.saturating_sub(own.applied));
+    let caught_up = committed.zip(lag).is_some_and(|(committed, lag)| lag <= MOST_LAG.min(committed / 10));
+    let name =
+        [Some(&listed.name), host.map(|host| &host.name)].into_iter().flatten().find(|name| !name.is_empty());
+    let member = Member {
+        id: listed.id,
+        name: name.cloned().unwrap_or_else(|| listed.id.to_string()),
+        role: if listed.learner { Role::Learner { caught_up, promoting: false } } else { Role::Voter },
+        leader: leader == Some(listed.id),
+        health,
+        leaving: host.is_some_and(|host| host.leaving),
+        data: data::of(matched, evidence, health, ledger),
+        ephemeral: host.is_some_and(|host| host.disk.is_ephemeral()),
+    };
+    let detail = MemberDetail {
+        listed: listed.clone(),
+        host: host.map(|host| host.name.clone()),
+        status: status.cloned(),
+        trouble: trouble.map(|(_, why)| why),
+        lag,
+    };
+    (member, detail)
+}
+
+/// Notes the member list for a later, blind review, and on which volume each member was seen alive.
+fn remember(matched: &Matched, cluster: &Cluster, ledger: &mut Ledger, now: Timestamp) {
+    let seen = matched.members.iter().zip(&cluster.members).map(|(Evidence { listed, host, .. }, member)| {
+        let alive_on =
+            host.filter(|_| member.health == Health::Healthy).and_then(|host| host.disk.uid.as_ref());
+        SeenMember::of(listed, alive_on.or(ledger.volume_of(listed.id)).cloned())
+    });
+    let seen: Vec<_> = seen.collect();
+    if seen != ledger.members {
+        (ledger.members, ledger.listed_at, ledger.cluster_id) = (seen, Some(now), matched.cluster_id);
+    }
+}

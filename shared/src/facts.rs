@@ -1,0 +1,102 @@
+//! All that was read about one etcd, and all that could not be. A plain value: it can read nothing more.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use crate::DEFAULT_GRACE;
+use crate::etcd::{Failure, ListedMember, Status};
+use crate::hosts::Objects;
+use crate::ledger::Ledger;
+use crate::quorum::MemberId;
+use crate::spec::Via;
+
+#[derive(Clone)]
+pub struct Facts {
+    pub(crate) location: Location,
+    /// As it was before anything else was read.
+    pub(crate) ledger: Ledger,
+    /// What Kubernetes said.
+    pub(crate) objects: Objects,
+    pub(crate) access: Access,
+    /// What each host answered. One that has no address has no probe.
+    pub(crate) probes: Probes,
+    pub(crate) follow_ups: BTreeMap<MemberId, FollowUp>,
+}
+
+/// Where the program runs, which decides how it reaches members and how much it looks into.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Location {
+    /// The webhook: it dials Pods, and has a second or two.
+    Inside,
+    /// The plugin: it reaches only the API server, and has time to ask peers and read logs.
+    Outside {
+        /// How long a Node must be NotReady to count as dead, and how long a new host may take to join.
+        grace: Duration,
+    },
+}
+
+/// What came of looking for credentials.
+#[derive(Clone, Debug)]
+pub(crate) enum Access {
+    /// With where they came from.
+    From(String),
+    /// etcd turned the password down.
+    Rejected {
+        source: String,
+        failure: Failure,
+    },
+    Failed(Failure),
+    /// There was no member to show them to.
+    Unused,
+}
+
+/// By the name of the host.
+pub(crate) type Probes = BTreeMap<String, Probe>;
+
+#[derive(Clone, Debug)]
+pub(crate) struct Probe {
+    pub status: Result<Status, Failure>,
+    /// A linearizable read.
+    pub read: Result<(), Failure>,
+    pub members: Result<Vec<ListedMember>, Failure>,
+}
+
+/// What was found out in other ways about a member that did not answer.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct FollowUp {
+    /// From a peer's Pod, or at the URL that it advertises.
+    pub probe: Option<Probe>,
+    /// Its peers say that they cannot reach it either.
+    pub unreached: bool,
+    /// The end of its container's log.
+    pub log: String,
+}
+
+impl Location {
+    #[doc(hidden)]
+    pub const OUTSIDE: Self = Self::Outside { grace: DEFAULT_GRACE };
+
+    pub(crate) fn via(self) -> Via {
+        match self {
+            Self::Inside => Via::PodIp,
+            Self::Outside { .. } => Via::Loopback,
+        }
+    }
+
+    pub(crate) fn grace(self) -> Duration {
+        match self {
+            Self::Inside => DEFAULT_GRACE,
+            Self::Outside { grace } => grace,
+        }
+    }
+}
+
+impl Probe {
+    pub(crate) fn failed(failure: Failure) -> Self {
+        Self { status: Err(failure.clone()), read: Err(failure.clone()), members: Err(failure) }
+    }
+
+    pub(crate) fn answers_as(&self, id: MemberId) -> bool {
+        self.status.as_ref().is_ok_and(|status| status.id == id)
+    }
+}

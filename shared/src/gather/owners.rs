@@ -1,0 +1,49 @@
+//! Reading other projects' objects.
+
+use kube::api::{ApiResource, GroupVersionKind};
+use kube::discovery::{self, ApiCapabilities, Scope};
+
+use crate::api::{self, ApiError};
+use crate::names::is_name;
+use crate::products::{Owner, OwnerName};
+
+/// `None` if it, or its whole group, is not there.
+pub(super) async fn find(
+    kube: &kube::Client,
+    namespace: &str,
+    name: &OwnerName,
+) -> Result<Option<Owner>, ApiError> {
+    match discover(kube, name).await? {
+        Some(kind) => read(kube, namespace, kind, &name.name).await,
+        None => Ok(None),
+    }
+}
+
+pub(super) async fn read(
+    kube: &kube::Client,
+    namespace: &str,
+    (resource, capabilities): (ApiResource, ApiCapabilities),
+    name: &str,
+) -> Result<Option<Owner>, ApiError> {
+    let namespace = (capabilities.scope == Scope::Namespaced).then_some(namespace);
+    let object = api::get(&api::dynamic(kube, namespace, &resource), name).await?;
+    Ok(object.map(|object| Owner { object, resource }))
+}
+
+async fn discover(
+    kube: &kube::Client,
+    name: &OwnerName,
+) -> Result<Option<(ApiResource, ApiCapabilities)>, ApiError> {
+    let OwnerName { group, version, kind, .. } = name;
+    let Some(version) = version else {
+        return Ok(api::discover(kube, group).await?.and_then(|group| api::kind_in(&group, kind)));
+    };
+    if !is_name(version) || !(group.is_empty() || is_name(group)) {
+        return Ok(None);
+    }
+    // A kind that is not served may only be between versions. The garbage collector waits in that case too.
+    let kind = GroupVersionKind::gvk(group, version, kind);
+    api::attempt(format!("discover {}", kind.api_version()), discovery::pinned_kind(kube, &kind))
+        .await
+        .map(Some)
+}

@@ -1,0 +1,64 @@
+//! From what Kubernetes said to all the facts, by asking the members.
+
+use jiff::Timestamp;
+
+use super::pool::Pool;
+use super::{Connections, ReadError, Reading, follow_up, probe};
+use crate::MOST_MEMBERS;
+use crate::assess::{self, MemberList, Observation};
+use crate::facts::{Facts, Location};
+use crate::ledger::Ledger;
+
+/// Keeps connections open between observations, and nothing else: every answer is fresh.
+pub struct Prober {
+    location: Location,
+    pool: Pool,
+}
+
+impl Prober {
+    pub fn new(location: Location) -> Self {
+        Self { location, pool: Pool::default() }
+    }
+
+    /// Gathers, then assesses. To act on the result, go through a [`Transaction`](crate::transaction::Transaction).
+    pub async fn observe(
+        &self,
+        reading: Reading,
+        ledger: Ledger,
+    ) -> Result<(Observation, Connections), ReadError> {
+        let (facts, connections) = Box::pin(self.gather(reading, ledger)).await?;
+        Ok((assess::assess(&facts, Timestamp::now()), connections))
+    }
+
+    async fn gather(&self, reading: Reading, ledger: Ledger) -> Result<(Facts, Connections), ReadError> {
+        let (clients, access) = self.pool.open(&reading).await;
+        let probes = probe::all(&clients, self.location).await;
+        self.pool.drop_failed(&reading, &probes);
+
+        let Reading { topology, objects, mut connections, credentials, .. } = reading;
+        connections.by_host =
+            clients.into_iter().filter_map(|(host, client)| Some((host, client.ok()?))).collect();
+        let mut facts = Facts {
+            location: self.location,
+            objects,
+            ledger,
+            access,
+            probes,
+            follow_ups: Default::default(),
+        };
+        if !topology.is_in_kubernetes() {
+            follow_up::check_login(&mut facts, &connections).await;
+        }
+        let listed = MemberList::choose(&facts, &topology).members;
+        if listed.len() > MOST_MEMBERS {
+            return Err(ReadError::TooLarge(topology.title()));
+        }
+        if let Some((reader, objects)) = connections.set.as_ref().zip(facts.objects.of_set_mut()) {
+            reader.add_seats_of(&listed, objects).await?;
+        }
+        if self.location != Location::Inside {
+            follow_up::ask(&mut facts, &mut connections, &credentials).await;
+        }
+        Ok((facts, connections))
+    }
+}

@@ -1,0 +1,60 @@
+//! Finding etcd clusters without being told their names.
+
+use std::collections::BTreeSet;
+
+use k8s_openapi::api::apps::v1::StatefulSet;
+use k8s_openapi::api::core::v1::Pod;
+use kube::ResourceExt;
+
+use super::{Reader, control_plane, machines};
+use crate::api::{self, ApiError};
+use crate::hosts::Target;
+use crate::hosts::statefulset::POD_NAME;
+use crate::spec::{self, etcd_container_of};
+
+impl Reader {
+    /// Every etcd in a namespace or, with `None`, in the cluster. Kinds that we may not list are left out.
+    pub async fn search(&self, namespace: Option<&str>) -> Result<BTreeSet<Target>, ApiError> {
+        let (sets, clusters, control_plane) = tokio::try_join!(
+            self.statefulsets(namespace, |_| true),
+            async { or_default_if_forbidden(machines::search(&self.0.kube, namespace).await) },
+            async { or_default_if_forbidden(self.control_plane(namespace).await) },
+        )?;
+        Ok(sets.into_iter().chain(clusters).chain(control_plane).collect())
+    }
+
+    /// The etcd StatefulSets that `wanted` picks.
+    pub async fn statefulsets(
+        &self,
+        namespace: Option<&str>,
+        wanted: impl Fn(&StatefulSet) -> bool,
+    ) -> Result<BTreeSet<Target>, ApiError> {
+        let sets = api::list(&self.0.api::<StatefulSet>(namespace), "").await?;
+        let etcds = sets.iter().filter(|set| wanted(set) && etcd_container_of(set).is_some());
+        Ok(etcds.filter_map(|set| Some(Target::of_set(&set.namespace()?, &set.name_any()))).collect())
+    }
+
+    /// The etcd StatefulSets, present or deleted, that made the Pods which `selector` and `wanted` pick.
+    pub async fn behind_pods(
+        &self,
+        namespace: &str,
+        selector: &str,
+        wanted: impl Fn(&Pod) -> bool,
+    ) -> Result<BTreeSet<Target>, ApiError> {
+        let selector = [POD_NAME, selector].join(",");
+        let pods = api::list(&self.0.api::<Pod>(Some(namespace)), selector.trim_end_matches(',')).await?;
+        let runs_etcd =
+            |pod: &Pod| pod.spec.as_ref().is_some_and(|it| spec::etcd_container(pod.labels(), it).is_some());
+        let names = pods.iter().filter(|pod| wanted(pod) && runs_etcd(pod)).map(ResourceExt::name_any);
+        Ok(names.filter_map(|name| Target::of_pod(namespace, &name)).collect())
+    }
+
+    async fn control_plane(&self, namespace: Option<&str>) -> Result<Option<Target>, ApiError> {
+        let is_in_reach = namespace.is_none_or(|namespace| namespace == control_plane::NAMESPACE);
+        Ok((is_in_reach && control_plane::exists(&self.0).await?).then_some(Target::ControlPlane))
+    }
+}
+
+fn or_default_if_forbidden<T: Default>(result: Result<T, ApiError>) -> Result<T, ApiError> {
+    result.or_else(|error| if error.is_forbidden() { Ok(T::default()) } else { Err(error) })
+}

@@ -1,0 +1,234 @@
+//! Reading a StatefulSet, or the Pods that one has orphaned: its owners, and each ordinal's Pod, PVC and Node.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures::future::{join_all, try_join_all};
+use k8s_openapi::api::apps::v1::StatefulSet;
+use k8s_openapi::api::core::v1::{Node, PersistentVolumeClaim, Pod};
+use kube::api::LogParams;
+use kube::core::Selector;
+use kube::{Api, Resource, ResourceExt};
+
+use super::address::{Address, LazyCredentials};
+use super::{Kubernetes, ReadError, Reading, Scope, owners};
+use crate::MOST_MEMBERS;
+use crate::api::{self, ApiError};
+use crate::credentials::Credentials;
+use crate::etcd::{Failure, ListedMember};
+use crate::facts::Location;
+use crate::hosts::statefulset::{POD_NAME, SeatObjects, SetObjects};
+use crate::hosts::{CLIENT_SECRET, EtcdPod, Process, Target};
+use crate::metadata::annotation;
+use crate::products::{self, Owners};
+use crate::read::Read;
+use crate::spec::{self, Sources, Storage, etcd_container_of, labels_of, ordinals, split_ordinal};
+
+const LOG_DEADLINE: Duration = Duration::from_secs(2);
+
+pub(super) struct SetReader {
+    kubernetes: Kubernetes,
+    target: Target,
+    pub sources: Arc<Sources>,
+}
+
+pub(super) async fn read(
+    kubernetes: &Kubernetes,
+    target: &Target,
+    scope: &Scope,
+) -> Result<Reading, ReadError> {
+    let reader = SetReader {
+        kubernetes: kubernetes.clone(),
+        target: target.clone(),
+        sources: kubernetes.sources(target.namespace()),
+    };
+    let sets = reader.api::<StatefulSet>();
+    let (set, namespace) =
+        tokio::try_join!(api::get(&sets, target.name()), kubernetes.namespace(target.namespace()))?;
+    let not_etcd = || {
+        let why =
+            "no container looks like a member. If one is, label the StatefulSet etcd-guard.io/guard=true.";
+        ReadError::NotEtcd { target: target.clone(), why }
+    };
+    let other_template = set.as_ref().filter(|set| etcd_container_of(set).is_none());
+    // A template that was edited to run something else leaves its members running until the rollout gets to them.
+    if other_template.is_some_and(|set| !is_rolling_out(set)) {
+        return Err(not_etcd());
+    }
+    let (seats, owners) = tokio::join!(reader.seats_in(set.as_ref(), scope), reader.owners(set.as_ref()));
+    let seats = seats?;
+    if seats.is_empty() && other_template.is_some() {
+        return Err(not_etcd());
+    }
+    if seats.is_empty() && set.is_none() {
+        return Err(ReadError::NotFound(target.clone()));
+    }
+
+    let objects = SetObjects { target: target.clone(), set: set.map(Arc::new), namespace, owners, seats };
+    let (pods, location, credentials) = (reader.api(), kubernetes.location, reader.credentials(&objects));
+    let mut reading = Reading::new(objects.into(), location, credentials, |host| {
+        Address::of_pod(host.pod.as_ref()?, &pods, location.via())
+    });
+    reading.connections.set = Some(Arc::new(reader));
+    Ok(reading)
+}
+
+impl SetReader {
+    pub(super) async fn template(&self, set: &StatefulSet, seat: &str) -> Option<EtcdPod> {
+        let (_, ordinal) = split_ordinal(seat)?;
+        self.etcd_in(spec::pod_of(set, ordinal), &labels_of(set)).await
+    }
+
+    /// Adds the seats that `members` are named after: dropped ordinals whose members are still listed.
+    pub(super) async fn add_seats_of(
+        &self,
+        members: &[ListedMember],
+        objects: &mut SetObjects,
+    ) -> Result<(), ApiError> {
+        let names = members.iter().flat_map(|member| {
+            let hostnames = member.peers().filter_map(|url| url.host.split('.').next().map(str::to_owned));
+            hostnames.chain([member.name.clone()])
+        });
+        let named = names.filter_map(|name| self.ordinal(&name));
+        let missing =
+            named.filter(|ordinal| !objects.seats.contains_key(ordinal)).take(MOST_MEMBERS).collect();
+        let seats = self.seats(objects.set.as_deref(), missing, BTreeMap::new()).await?;
+        objects.seats.extend(seats);
+        Ok(())
+    }
+
+    /// Adds the Pod that the template would give `seat` now, which shows whether a learner there could join.
+    pub(super) async fn add_template_of(&self, seat: &str, objects: &mut SetObjects) {
+        let found = self.ordinal(seat).and_then(|ordinal| objects.seats.get_mut(&ordinal));
+        if let Some((set, found)) = objects.set.as_ref().zip(found) {
+            found.template = self.template(set, seat).await.map(Arc::new);
+        }
+    }
+
+    /// The end of a container's log and of its last run's, since one in a crash loop may have only just started.
+    pub(super) async fn last_log_lines(&self, etcd: &EtcdPod) -> String {
+        let (pods, pod) = (self.api::<Pod>(), etcd.pod.name_any());
+        let tail = async |previous| {
+            let (container, tail_lines, limit_bytes) =
+                (Some(etcd.container.name.clone()), Some(60), Some(1 << 18));
+            let params = LogParams { container, previous, tail_lines, limit_bytes, ..LogParams::default() };
+            let log = tokio::time::timeout(LOG_DEADLINE, pods.logs(&pod, &params)).await;
+            log.ok().and_then(Result::ok).unwrap_or_default()
+        };
+        let (previous, current) = tokio::join!(tail(true), tail(false));
+        previous + &current
+    }
+
+    async fn owners(&self, set: Option<&StatefulSet>) -> Owners {
+        let read = async |name| {
+            let owner = owners::find(&self.kubernetes.kube, self.target.namespace(), &name).await;
+            (name, owner.into())
+        };
+        let names: Vec<_> = set.into_iter().flat_map(products::owners_of).collect();
+        join_all(names.into_iter().map(read)).await
+    }
+
+    async fn seats_in(
+        &self,
+        set: Option<&StatefulSet>,
+        scope: &Scope,
+    ) -> Result<BTreeMap<u32, SeatObjects>, ApiError> {
+        let selector = set.and_then(|set| Selector::try_from(set.spec.as_ref()?.selector.clone()).ok());
+        let selector = selector.map_or_else(|| POD_NAME.to_owned(), |selector| selector.to_string());
+        let listed = api::list(&self.api::<Pod>(), &selector).await?;
+        let pods: BTreeMap<_, _> =
+            listed.into_iter().filter_map(|pod| Some((self.ordinal(&pod.name_any())?, pod))).collect();
+        let wanted = set.map(ordinals).unwrap_or_default();
+        // A mistyped `--replicas 300` must not keep us from guarding the way back. Members never sit up there.
+        let in_scope = (wanted.start..).take(wanted.len().max(scope.size).min(MOST_MEMBERS));
+        let named = scope.seats.iter().filter_map(|seat| self.ordinal(seat));
+        let with_pods = pods.keys().copied().take(MOST_MEMBERS);
+        let ordinals = in_scope.chain(named).chain(with_pods).collect();
+        self.seats(set, ordinals, pods).await
+    }
+
+    async fn seats(
+        &self,
+        set: Option<&StatefulSet>,
+        ordinals: BTreeSet<u32>,
+        mut pods: BTreeMap<u32, Pod>,
+    ) -> Result<BTreeMap<u32, SeatObjects>, ApiError> {
+        let reads: Vec<_> =
+            ordinals.iter().map(|ordinal| self.seat(set, *ordinal, pods.remove(ordinal))).collect();
+        let seats = ordinals.iter().zip(try_join_all(reads).await?);
+        Ok(seats.filter_map(|(ordinal, seat)| Some((*ordinal, seat?))).collect())
+    }
+
+    async fn seat(
+        &self,
+        set: Option<&StatefulSet>,
+        ordinal: u32,
+        listed: Option<Pod>,
+    ) -> Result<Option<SeatObjects>, ApiError> {
+        let name = format!("{}-{ordinal}", self.target.name());
+        let live = match listed {
+            Some(pod) => Some(pod),
+            // A Pod that has lost its selector labels is in no list, and still votes.
+            None => api::get(&self.api::<Pod>(), &name).await?,
+        };
+        let Some(pod) = live.or_else(|| Some(spec::pod_of(set?, ordinal))) else { return Ok(None) };
+        let labels = set.map_or_else(|| pod.labels().clone(), labels_of);
+        let Some(etcd) = self.etcd_in(pod, &labels).await else { return Ok(None) };
+        let (claim, node) = tokio::join!(self.claim(&etcd), self.node(&etcd));
+        Ok(Some(SeatObjects { etcd: Arc::new(etcd), claim: claim?, node, template: None }))
+    }
+
+    async fn etcd_in(&self, pod: Pod, labels: &BTreeMap<String, String>) -> Option<EtcdPod> {
+        super::pods::etcd_in(pod, labels, &self.sources).await
+    }
+
+    async fn claim(&self, etcd: &EtcdPod) -> Result<Read<PersistentVolumeClaim>, ApiError> {
+        match etcd.storage() {
+            Storage::Claim(name) => Ok(api::get(&self.api(), &name).await?.into()),
+            _ => Ok(Read::Skipped),
+        }
+    }
+
+    /// No rule needs a Pod's Node, so the webhook never reads it, and the plugin does without if it must.
+    async fn node(&self, etcd: &EtcdPod) -> Read<Node> {
+        match etcd.node_name().filter(|_| self.kubernetes.location != Location::Inside) {
+            Some(name) => api::get(&Api::all(self.kubernetes.kube.clone()), name).await.into(),
+            None => Read::Skipped,
+        }
+    }
+
+    fn credentials(&self, objects: &SetObjects) -> LazyCredentials {
+        let pods = || objects.seats.values().map(|seat| &seat.etcd);
+        let running = pods().find(|etcd| matches!(etcd.process(), Process::Running { .. }));
+        let Some(sample) = running.or(pods().next()).cloned() else {
+            return LazyCredentials::none("it has no Pods");
+        };
+        let owner = objects.set.as_deref().map(Resource::meta);
+        let hint =
+            owner.into_iter().chain([sample.pod.meta()]).find_map(|meta| annotation(meta, CLIENT_SECRET));
+        let hint = hint.map(str::to_owned);
+        let cache_key = format!("{} {:?} {hint:?}", self.target.title(), owner.map(|meta| &meta.uid));
+        let (sources, via) = (self.sources.clone(), self.kubernetes.location.via());
+        LazyCredentials::new(cache_key, async move {
+            let EtcdPod { pod, container, settings } = &*sample;
+            let found = Credentials::discover(pod, container, settings, &sources, hint.as_deref(), via);
+            found.await.map_err(|error| Failure::NoAccess(error.to_string()))
+        })
+    }
+
+    fn ordinal(&self, pod: &str) -> Option<u32> {
+        split_ordinal(pod).filter(|(set, _)| *set == self.target.name()).map(|(_, ordinal)| ordinal)
+    }
+
+    fn api<K: Resource<DynamicType = (), Scope = k8s_openapi::NamespaceResourceScope>>(&self) -> Api<K> {
+        self.kubernetes.api(Some(self.target.namespace()))
+    }
+}
+
+fn is_rolling_out(set: &StatefulSet) -> bool {
+    set.status.as_ref().is_some_and(|status| {
+        status.current_revision != status.update_revision
+            || status.observed_generation < set.meta().generation
+    })
+}

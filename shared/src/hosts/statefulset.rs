@@ -1,0 +1,175 @@
+//! Members in a StatefulSet's Pods, or in Pods that one has orphaned.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use jiff::{SignedDuration, Timestamp};
+use k8s_openapi::api::apps::v1::StatefulSet;
+use k8s_openapi::api::core::v1::{Namespace, Node, PersistentVolumeClaim, Pod};
+use kube::api::ObjectMeta;
+use kube::{Resource, ResourceExt};
+
+use super::{
+    Clock, Disk, DiskKind, DiskState, EtcdPod, Exemptions, Host, HostKind, HostNode, Identity, Presumed,
+    Target, Topology,
+};
+use crate::metadata::{created, is_deleting};
+use crate::products::{self, Owners, Teardown};
+use crate::quorum::{Lifecycle, SeatState};
+use crate::read::Read;
+use crate::spec::{Storage, deletes_claims_when_scaled, ordinals};
+
+/// Every Pod that a StatefulSet has made has this label.
+pub(crate) const POD_NAME: &str = "statefulset.kubernetes.io/pod-name";
+/// The controller makes a Parallel StatefulSet's first Pods and PVCs within this time of the StatefulSet.
+const FOUNDING_TIME: SignedDuration = SignedDuration::from_secs(3);
+
+#[derive(Clone)]
+pub(crate) struct SetObjects {
+    pub target: Target,
+    /// `None` after it was deleted.
+    pub set: Option<Arc<StatefulSet>>,
+    pub namespace: Read<Namespace>,
+    pub owners: Owners,
+    /// By ordinal.
+    pub seats: BTreeMap<u32, SeatObjects>,
+}
+
+#[derive(Clone)]
+pub(crate) struct SeatObjects {
+    /// Its Pod or, where it has none now, the one that the StatefulSet would make.
+    pub etcd: Arc<EtcdPod>,
+    pub claim: Read<PersistentVolumeClaim>,
+    pub node: Read<Node>,
+    /// Read only for a learner: the Pod that the template gives now.
+    pub template: Option<Arc<EtcdPod>>,
+}
+
+impl SetObjects {
+    pub(super) fn topology(&self, clock: Clock) -> Topology {
+        let set = self.set.as_deref();
+        let volumes = self.seats.values().filter_map(SeatObjects::volume);
+        let founded = volumes.chain(set.map(Resource::meta)).filter_map(created).min();
+        let mut hosts: Vec<_> =
+            self.seats.iter().map(|(ordinal, seat)| self.host(*ordinal, seat, founded, clock)).collect();
+        if hosts.iter().all(|host| host.state == SeatState::Closed) {
+            // At 0 replicas, only the volumes show who will come back.
+            hosts.iter_mut().for_each(|host| host.presumed.without_list = host.disk.may_hold_data());
+        }
+        let (product, exemptions) =
+            (products::detect(set, &self.owners), self.exemptions().within(&self.namespace));
+        Topology {
+            target: Some(self.target.clone()),
+            subject: set.map(|set| set.object_ref(&())),
+            set: self.set.clone(),
+            readiness: "Pod readiness",
+            // One that is being orphaned would take a Lease written now down with it.
+            subject_is_staying: set.is_some_and(|set| !is_deleting(set.meta())),
+            ..Topology::new(HostKind::Pod, hosts, product, exemptions)
+        }
+    }
+
+    fn exemptions(&self) -> Exemptions {
+        if let Some(set) = &self.set {
+            let own = Exemptions::of(set.meta());
+            return Exemptions { teardown: own.teardown.filter(|_| !is_orphaning(set)), ..own };
+        }
+        // With no StatefulSet, its Pods speak for it.
+        let pods = || self.seats.values().map(|seat| &seat.etcd.pod);
+        let each = || pods().map(|pod| Exemptions::of(pod.meta()));
+        let is_owned = |pod: &Pod| pod.owner_references().iter().any(|owner| owner.kind == "StatefulSet");
+        Exemptions {
+            opted_out: each().all(|pod| pod.opted_out),
+            teardown: pods().all(is_owned).then_some(Teardown::PodsBeingCollected),
+            allow: each().find_map(|pod| pod.allow),
+        }
+    }
+
+    fn host(&self, ordinal: u32, seat: &SeatObjects, founded: Option<Timestamp>, clock: Clock) -> Host {
+        let (set, etcd) = (self.set.as_deref(), &seat.etcd);
+        let (name, wanted) = (etcd.pod.name_any(), set.map(ordinals).unwrap_or_default());
+        let state = match (etcd.exists(), wanted.contains(&ordinal) || set.is_none()) {
+            (_, true) => SeatState::Open,
+            (true, false) => SeatState::Closing,
+            (false, false) => SeatState::Closed,
+        };
+        let has_deadline = etcd.pod.spec.as_ref().is_some_and(|spec| spec.active_deadline_seconds.is_some());
+        Host {
+            uid: etcd.pod.uid(),
+            state,
+            position: ordinal.checked_sub(wanted.start).map(|position| position as usize),
+            process: etcd.process(),
+            ready: etcd.is_ready(),
+            leaving: is_deleting(etcd.pod.meta()) || state == SeatState::Closing || has_deadline,
+            node: etcd.node_name().map(|node| HostNode::of(node, &seat.node, clock)),
+            disk: self.disk(seat, state, founded),
+            created: created(etcd.pod.meta()),
+            identity: Identity {
+                peer_urls: etcd.settings.peer_urls.clone(),
+                names: etcd.settings.name.iter().chain([&name]).cloned().collect(),
+                addresses: etcd.ip().map(str::to_owned).into_iter().collect(),
+                hostname: Some(name.clone()),
+                client_url: None,
+            },
+            pod: Some(etcd.clone()),
+            tenure: set.and_then(|set| Some(format!("{}/{}/{ordinal}", set.uid()?, set.meta().generation?))),
+            lifecycle: Lifecycle::Ordinal,
+            presumed: Presumed { without_list: state != SeatState::Closed, if_newer: etcd.is_ready() },
+            template: seat.template.clone(),
+            ..Host::new(HostKind::Pod, name)
+        }
+    }
+
+    fn disk(&self, seat: &SeatObjects, state: SeatState, founded: Option<Timestamp>) -> Disk {
+        let (kind, is_untouched) = match seat.etcd.storage() {
+            Storage::Claim(name) => {
+                (DiskKind::Claim(name), seat.claim.found().is_some_and(|it| is_untouched(it, &seat.etcd.pod)))
+            }
+            Storage::Ephemeral(kind) => (DiskKind::Ephemeral(kind), true),
+            _ => return Disk { kind: DiskKind::Fixed, uid: None, state: DiskState::Original },
+        };
+        let goes_with_seat = matches!(kind, DiskKind::Ephemeral(_))
+            || self.set.as_deref().is_some_and(deletes_claims_when_scaled);
+        let is_original = |volume| {
+            created(volume)
+                .zip(founded)
+                .is_some_and(|(it, founded)| it.duration_since(founded) <= FOUNDING_TIME)
+        };
+        let state = match seat.volume() {
+            None => DiskState::Missing,
+            Some(volume) if is_deleting(volume) => DiskState::Terminating,
+            Some(_) if state == SeatState::Closing && goes_with_seat => DiskState::Doomed,
+            Some(_) if is_untouched && !seat.etcd.has_ever_run() => DiskState::Blank,
+            Some(volume) if is_original(volume) => DiskState::Original,
+            Some(_) => DiskState::Newer,
+        };
+        Disk { kind, uid: seat.volume().and_then(|volume| volume.uid.clone()), state }
+    }
+}
+
+impl SeatObjects {
+    /// The object that the data lives and dies with: the PVC or, for ephemeral storage, the Pod.
+    fn volume(&self) -> Option<&ObjectMeta> {
+        match self.etcd.storage() {
+            Storage::Ephemeral(_) => self.etcd.exists().then_some(self.etcd.pod.meta()),
+            _ => self.claim.found().map(Resource::meta),
+        }
+    }
+}
+
+fn is_orphaning(set: &StatefulSet) -> bool {
+    set.finalizers().iter().any(|finalizer| finalizer == "orphan")
+}
+
+/// Whether no Pod before this one can have written to the PVC: it has no volume yet, or got a new one for this Pod.
+fn is_untouched(claim: &PersistentVolumeClaim, pod: &Pod) -> bool {
+    let is_unbound = claim.status.as_ref().and_then(|status| status.phase.as_deref()) == Some("Pending");
+    let is_new_volume = claim.annotations().contains_key("volume.kubernetes.io/storage-provisioner")
+        && claim.spec.as_ref().is_some_and(|spec| {
+            let made_for_it = claim.uid().map(|uid| format!("pvc-{uid}"));
+            spec.volume_name == made_for_it && spec.data_source.is_none() && spec.data_source_ref.is_none()
+        });
+    let times = created(pod.meta()).zip(created(claim.meta()));
+    is_unbound
+        || (is_new_volume && times.is_some_and(|(pod, claim)| pod.duration_since(claim).as_secs() <= 1))
+}

@@ -1,0 +1,161 @@
+//! The one order in which both programs disrupt a member: read the ledger, observe, judge, reserve.
+//!
+//! Two deletes that arrive together each see a healthy etcd. So a reservation is stored only if no other has been
+//! since the ledger was read. Each stage here can be had only from the one before.
+
+use jiff::Timestamp;
+
+use crate::assess::Observation;
+use crate::gather::{Connections, Prober, ReadError, Reading};
+use crate::hosts::{Host, Topology};
+use crate::ledger::{Entry, Journal, Ledger, LedgerError, Precondition, Store};
+use crate::quorum::{self, Caution, Change, Refusal};
+
+/// The ledger has been read, and then Kubernetes.
+pub struct Begun {
+    store: Option<Store>,
+    /// A ledger that cannot be read must not get in the way of teardown or an override, so its error waits.
+    entry: Result<Entry, LedgerError>,
+    reading: Reading,
+}
+
+/// The members have been asked too.
+pub struct Transaction {
+    store: Option<Store>,
+    entry: Entry,
+    seen: Observation,
+    connections: Connections,
+}
+
+/// A change that the rules allow.
+pub struct Admitted<'a> {
+    change: &'a Change,
+    pub caution: Option<Caution>,
+}
+
+/// What shows that a reserved change has happened. From then on, observation takes over.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Until {
+    MemberListChanges,
+    HostGoes,
+    ContainerStops,
+    VolumeGoes,
+    /// The Pod alone will not do: it may be replaced while an edit is still on its way to storage.
+    PodGoesAndSpecChanges,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[must_use]
+pub enum Commit {
+    Stored,
+    /// Someone else got there first, and nothing was written. Begin again.
+    Conflict,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum ObserveError {
+    #[error(transparent)]
+    Ledger(#[from] LedgerError),
+    #[error(transparent)]
+    Read(#[from] ReadError),
+}
+
+impl Transaction {
+    /// `read` gets the unfinished command, if there is one. With `--endpoints` there is no `store`.
+    pub async fn begin<F>(
+        store: Option<&Store>,
+        read: impl FnOnce(Option<&Journal>) -> F,
+    ) -> Result<Begun, ReadError>
+    where
+        F: Future<Output = Result<Reading, ReadError>>,
+    {
+        let entry = match store {
+            Some(store) => store.read().await,
+            None => Ok(Entry::default()),
+        };
+        let reading = read(entry.as_ref().ok().and_then(|entry| entry.ledger.journal.as_ref())).await?;
+        Ok(Begun { store: store.cloned(), entry, reading })
+    }
+
+    pub fn seen(&self) -> &Observation {
+        &self.seen
+    }
+
+    pub fn connections(&self) -> &Connections {
+        &self.connections
+    }
+
+    /// The ledger as it was read.
+    pub fn basis(&self) -> &Ledger {
+        &self.entry.ledger
+    }
+
+    pub fn into_seen(self) -> Observation {
+        self.seen
+    }
+
+    pub fn judge<'a>(&self, change: &'a Change) -> Result<Admitted<'a>, Refusal> {
+        quorum::judge(&self.seen.cluster, change).map(|caution| Admitted { change, caution })
+    }
+
+    /// Counts for nothing until it is committed.
+    pub fn reserve(&mut self, admitted: Admitted, until: Until) {
+        let mut ledger = std::mem::take(&mut self.seen.ledger);
+        for object in until.objects() {
+            ledger.reserve(admitted.change, Timestamp::now(), |member| {
+                let object = self.seen.host_of(member).and_then(object);
+                object.map_or(Precondition::MemberList, |id| Precondition::Object(id.to_owned()))
+            });
+        }
+        self.seen.ledger = ledger;
+    }
+
+    /// When blind, keeps the presumed member list, which could not be worked out again once hosts have gone.
+    pub fn remember_presumed_members(&mut self) {
+        self.seen.remember_presumed_members();
+    }
+
+    pub fn has_reserved(&self) -> bool {
+        self.seen.ledger.has_reserved_since(self.basis())
+    }
+
+    /// Stores what was seen and reserved. `also` makes the caller's own edits, and may call the write off.
+    pub async fn commit(&self, also: impl Fn(&mut Entry) -> bool) -> Result<Commit, LedgerError> {
+        let Some(store) = &self.store else { return Ok(Commit::Stored) };
+        // What was merely seen gives way to another caller's newer view.
+        let swap = |entry: &mut Entry| {
+            also(entry) && (entry.ledger.adopt(self.basis(), &self.seen.ledger) || !self.has_reserved())
+        };
+        let stored =
+            store.update(self.entry.clone(), self.seen.topology.ledger_owner().as_ref(), swap).await?;
+        Ok(stored.map_or(Commit::Conflict, |_| Commit::Stored))
+    }
+}
+
+impl Begun {
+    pub fn topology(&self) -> &Topology {
+        &self.reading.topology
+    }
+
+    pub async fn observe(self, prober: &Prober) -> Result<Transaction, ObserveError> {
+        let entry = self.entry?;
+        let (seen, connections) = prober.observe(self.reading, entry.ledger.clone()).await?;
+        Ok(Transaction { store: self.store, entry, seen, connections })
+    }
+}
+
+impl Until {
+    /// The IDs that must all be gone from a host. Where it has none, the member list stands in.
+    fn objects(self) -> &'static [fn(&Host) -> Option<&str>] {
+        match self {
+            Self::MemberListChanges => &[|_| None],
+            Self::HostGoes => &[|host| host.uid.as_deref()],
+            Self::ContainerStops => &[|host| host.container_id().or(host.uid.as_deref())],
+            Self::VolumeGoes => &[|host| host.disk.uid.as_deref()],
+            Self::PodGoesAndSpecChanges => &[
+                |host| host.uid.as_deref().or(host.tenure.as_deref()),
+                |host| host.tenure.as_deref().or(host.uid.as_deref()),
+            ],
+        }
+    }
+}

@@ -1,0 +1,108 @@
+//! What the guard says. A denial gives the numbers, and then the way forward.
+
+use etcd_guard_shared::assess::Observation;
+use etcd_guard_shared::hosts::Target;
+use etcd_guard_shared::quorum::{Caution, Change, Data, Health, ManagedBy, Member};
+use jiff::Timestamp;
+
+pub(crate) fn about(target: &Target, predicate: &str) -> String {
+    format!("etcd {} {predicate}", target.title())
+}
+
+pub(crate) fn denial(target: &Target, why: &str, advice: &[String]) -> String {
+    let allow = format!("To override for 10 minutes: {}", target.command("allow", ""));
+    [&[about(target, why)], advice, &[allow]].concat().join("\n")
+}
+
+pub(crate) fn retry(target: &Target, why: &str) -> String {
+    denial(target, &format!("could not be judged just now, so try again: {why}"), &[])
+}
+
+pub(crate) fn over_budget(target: &Target, budget: &str) -> String {
+    about(
+        target,
+        &format!("could spare this member, but PodDisruptionBudget {budget} allows no eviction now."),
+    )
+}
+
+pub(crate) fn overridden(target: &Target, end: Timestamp) -> String {
+    about(
+        target,
+        &format!(
+            "is not guarded until {end:.0}, by an override. To end it: {}",
+            target.command("allow", "--for 0")
+        ),
+    )
+}
+
+/// `size` is what the caller was after, here and in [`way_forward`].
+pub(crate) fn warnings(
+    target: &Target,
+    seen: &Observation,
+    caution: Option<Caution>,
+    size: Option<usize>,
+    others: &[String],
+) -> Vec<String> {
+    let mut lines: Vec<_> = caution.iter().map(|caution| about(target, &caution.to_string())).collect();
+    if caution.is_some() && !seen.topology.policy.removes_members {
+        lines.extend(size.map(|size| format!("To remove them: {}", scale(target, size))));
+    }
+    lines.extend(others.iter().map(|warning| about(target, warning)));
+    lines.extend(blindness(target, seen));
+    lines
+}
+
+pub(crate) fn way_forward(
+    target: &Target,
+    seen: &Observation,
+    change: &Change,
+    size: Option<usize>,
+) -> Vec<String> {
+    let untouched = seen.cluster.voters().filter(|voter| !change.members().contains(&voter.id));
+    let discounted: Vec<_> = untouched.filter_map(|voter| discounted(seen, voter)).collect();
+    let mut lines = Vec::new();
+    if !discounted.is_empty() {
+        lines.push(format!(
+            "Not counted: {}. For details: {}",
+            discounted.join(", "),
+            target.command("status", "")
+        ));
+    }
+    match (change, size, seen.cluster.voter_count()) {
+        (_, Some(size @ 1..), _) => lines.push(format!("To shrink it safely: {}", scale(target, size))),
+        (Change::Drop { .. }, ..) => {}
+        (Change::Stop(_) | Change::Destroy(_) | Change::Erase(_), _, 1 | 2)
+            if !matches!(seen.topology.policy.members, ManagedBy::Admin { .. }) =>
+        {
+            lines.push(format!("It takes three members to spare one. To grow it: {}", scale(target, 3)));
+        }
+        _ => {}
+    }
+    lines.extend(blindness(target, seen));
+    lines
+}
+
+/// Goes by the host's name, which the caller knows, and repeats nothing that a member told us.
+fn discounted(seen: &Observation, voter: &Member) -> Option<String> {
+    let why = match (voter.health, voter.data) {
+        (Health::Down, _) => "is down",
+        _ if voter.leaving => "is leaving",
+        (Health::Unknown, _) => "is not known to be healthy",
+        (Health::Healthy, Data::Intact) => return None,
+        (Health::Healthy, _) => "is losing its volume",
+    };
+    let name = seen.host_of(voter.id).map_or("a member with no host", |host| &host.name);
+    Some(format!("{name} {why}"))
+}
+
+fn blindness(target: &Target, seen: &Observation) -> Option<String> {
+    let basis = seen.topology.readiness;
+    let title = target.title();
+    seen.blind.as_ref().map(|_| {
+        format!("Judged blind, from {basis}: etcd {title} could not be read. The guard's log says why.")
+    })
+}
+
+fn scale(target: &Target, size: usize) -> String {
+    target.command("scale", &format!("--replicas {size}"))
+}

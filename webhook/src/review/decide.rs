@@ -1,0 +1,188 @@
+//! From what a request would do to the decision on it, in one [`Transaction`].
+
+use std::collections::BTreeSet;
+
+use etcd_guard_shared::assess::Observation;
+use etcd_guard_shared::gather::ReadError;
+use etcd_guard_shared::hosts::{Target, Topology};
+use etcd_guard_shared::ledger::Store;
+use etcd_guard_shared::quorum::Caution;
+use etcd_guard_shared::transaction::{Commit, Transaction};
+use futures::future::join_all;
+use jiff::Timestamp;
+use tokio::time::timeout_at;
+
+use super::effect::{Action, Effect, Proposal};
+use super::{Review, Reviewed, Undecided, budget, unrelated};
+use crate::report::decision::{Decision, Outcome};
+use crate::report::messages;
+use crate::request::is_dry_run;
+
+/// More etcds than one PVC, Service or sensible namespace is shared by.
+const MOST_TARGETS: usize = 16;
+
+/// The review of one request, as it concerns one etcd.
+struct TargetReview<'a> {
+    review: &'a Review<'a>,
+    target: &'a Target,
+    action: &'a dyn Action,
+    /// Set once we know that the request touches an etcd.
+    admission: Option<Decision>,
+}
+
+impl Review<'_> {
+    pub(super) async fn decide(&self, target: &Target, action: &dyn Action) -> Reviewed {
+        let mut review = TargetReview { review: self, target, action, admission: None };
+        let why = match timeout_at(self.deadline, Box::pin(review.run())).await {
+            Ok(Ok(decision)) => return Ok(decision),
+            Ok(Err(error)) => error.to_string(),
+            Err(_) => "Kubernetes or etcd did not answer in time".to_owned(),
+        };
+        match review.admission {
+            Some(known) => Ok(Decision { outcome: Outcome::Retry(messages::retry(target, &why)), ..known }),
+            None => Err(Undecided(why)),
+        }
+    }
+
+    /// The gravest decision over several etcds, with the warnings of them all.
+    pub(super) async fn decide_all(&self, targets: &BTreeSet<Target>, action: &dyn Action) -> Reviewed {
+        let decided =
+            join_all(targets.iter().take(MOST_TARGETS).map(|target| self.decide(target, action))).await;
+        let decisions = decided.into_iter().collect::<Result<Vec<_>, _>>()?;
+        let warnings = decisions.iter().flat_map(|decision| decision.warnings.clone()).collect();
+        let gravity = |decision: &Decision| match decision.outcome {
+            Outcome::Unrelated => 0,
+            Outcome::Admitted => 1,
+            Outcome::Overridden(_) => 2,
+            Outcome::Retry(_) | Outcome::Undecided(_) => 3,
+            Outcome::Denied(_) => 4,
+        };
+        decisions
+            .into_iter()
+            .max_by_key(gravity)
+            .map_or_else(unrelated, |gravest| Ok(Decision { warnings, ..gravest }))
+    }
+}
+
+impl TargetReview<'_> {
+    async fn run(&mut self) -> anyhow::Result<Decision> {
+        loop {
+            match self.attempt().await? {
+                Some(decision) => return Ok(decision),
+                None => tracing::debug!("another caller reserved first; observing again"),
+            }
+        }
+    }
+
+    /// `None` if someone else reserved while we were looking.
+    async fn attempt(&mut self) -> anyhow::Result<Option<Decision>> {
+        let (guard, scope) = (self.review.guard, self.action.scope());
+        let store = Store::new(guard.kube.clone(), self.target);
+        let begun = match Transaction::begin(Some(&store), |_| guard.reader.read(self.target, &scope)).await {
+            Err(ReadError::NotFound(_) | ReadError::NotEtcd { .. }) => {
+                return Ok(Some(Outcome::Unrelated.into()));
+            }
+            Ok(begun) if begun.topology().exemptions.opted_out => return Ok(Some(Outcome::Unrelated.into())),
+            other => other?,
+        };
+        let admission = Decision { subject: begun.topology().subject.clone(), ..Outcome::Admitted.into() };
+        self.admission = Some(admission.clone());
+        if let Some(decision) = self.screen(begun.topology(), &admission) {
+            return Ok(Some(decision));
+        }
+
+        let mut transaction = begun.observe(&guard.prober).await?;
+        let decision = match self.action.effect(transaction.seen()) {
+            Effect::Changes(proposal) => self.judge(&mut transaction, &proposal, admission).await?,
+            other => self.without_judging(other, admission),
+        };
+        if is_dry_run(self.review.request) || transaction.seen().ledger == *transaction.basis() {
+            return Ok(Some(decision));
+        }
+        // A reservation must be stored for the decision to stand. What we merely saw is stored if that is easy.
+        let commit = transaction.commit(|_| true).await;
+        Ok((!transaction.has_reserved() || commit? == Commit::Stored).then_some(decision))
+    }
+
+    /// The decision, if it needs no answer from the members.
+    fn screen(&self, topology: &Topology, admission: &Decision) -> Option<Decision> {
+        let effect = self.action.screen(topology);
+        if topology.exemptions.teardown.is_some() || matches!(effect, Some(Effect::None)) {
+            return Some(admission.clone());
+        }
+        let overrides = topology.exemptions.allow.iter().chain(self.action.allow());
+        if let Some(end) = overrides.filter_map(|it| it.in_force_at(Timestamp::now())).max() {
+            let outcome = Outcome::Overridden(messages::overridden(self.target, end));
+            return Some(Decision { outcome, ..admission.clone() });
+        }
+        effect.map(|effect| self.without_judging(effect, admission.clone()))
+    }
+
+    fn without_judging(&self, effect: Effect, admission: Decision) -> Decision {
+        match effect {
+            Effect::Warns(warnings) => Decision {
+                warnings: warnings.iter().map(|it| messages::about(self.target, it)).collect(),
+                ..admission
+            },
+            Effect::Forbidden(why) => {
+                Decision { outcome: Outcome::Denied(messages::denial(self.target, &why, &[])), ..admission }
+            }
+            Effect::None | Effect::Changes(_) => admission,
+        }
+    }
+
+    async fn judge(
+        &self,
+        transaction: &mut Transaction,
+        proposal: &Proposal,
+        admission: Decision,
+    ) -> anyhow::Result<Decision> {
+        let (target, seen, Proposal { change, size, .. }) = (self.target, transaction.seen(), proposal);
+        if let Some(why) = &seen.blind {
+            // Only the log gets the cause: a tenant must not learn what we met where they made us dial.
+            tracing::warn!(etcd = target.title(), %why, "judging blind");
+        }
+        let admission = Decision { blind: seen.blind.is_some(), ..admission };
+        let deny = |why: String| {
+            let advice = messages::way_forward(target, seen, change, *size);
+            Ok(Decision {
+                outcome: Outcome::Denied(messages::denial(target, &why, &advice)),
+                ..admission.clone()
+            })
+        };
+        let admitted = match transaction.judge(change) {
+            Ok(admitted) => admitted,
+            Err(refusal) => return deny(refusal.to_string()),
+        };
+        if let Some(caution) = admitted.caution.filter(|caution| self.forbids(*caution, seen, proposal)) {
+            return deny(caution.to_string());
+        }
+        if proposal.evicts
+            && let Some(budget) = budget::refusing(&self.review.guard.kube, seen, change).await?
+        {
+            return Ok(Decision {
+                outcome: Outcome::Retry(messages::over_budget(target, &budget)),
+                ..admission
+            });
+        }
+
+        let warnings = messages::warnings(target, seen, admitted.caution, *size, &proposal.warnings);
+        if matches!(admitted.caution, Some(Caution::LeavesMembersListed { .. }))
+            && !seen.topology.policy.joins_members
+        {
+            transaction.remember_presumed_members();
+        }
+        transaction.reserve(admitted, proposal.until);
+        Ok(Decision { warnings, ..admission })
+    }
+
+    fn forbids(&self, caution: Caution, seen: &Observation, proposal: &Proposal) -> bool {
+        let strict = self.review.guard.strict;
+        match caution {
+            // The rollout's first restart would be one failure too many.
+            Caution::LeavesMembersListed { tolerance: 0, .. } if proposal.starts_rollout => true,
+            Caution::LeavesMembersListed { .. } => strict && !seen.topology.policy.removes_members,
+            _ => strict,
+        }
+    }
+}

@@ -1,0 +1,203 @@
+//! StatefulSets. Each request comes down to the ordinals that would remain.
+//!
+//! The spec is what must be guarded: denying the Pod deletes that follow from it would only delay them.
+
+use std::ops::Range;
+
+use etcd_guard_shared::assess::Observation;
+use etcd_guard_shared::gather::Scope;
+use etcd_guard_shared::hosts::{self, Exemptions, Host, Override, Target, Topology, split_ordinal};
+use etcd_guard_shared::products::is_karmada_operator;
+use etcd_guard_shared::quorum::{Change, SeatState, judge};
+use etcd_guard_shared::transaction::Until;
+use k8s_openapi::api::apps::v1::StatefulSet;
+use k8s_openapi::api::autoscaling::v1::Scale;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::DeleteOptions;
+use kube::core::admission::Operation;
+use kube::{Resource, ResourceExt};
+use serde::Deserialize;
+
+use super::effect::{Action, Effect, Proposal};
+use super::{Review, Reviewed, pod, unrelated};
+use crate::report::decision::{Decision, Outcome};
+
+enum Edit {
+    Create(StatefulSet),
+    Update { new: StatefulSet, starts_rollout: bool },
+    Scale { replicas: u32 },
+    Delete { deletes_claims: bool },
+}
+
+struct SetRequest {
+    edit: Edit,
+    allow: Option<Override>,
+}
+
+pub(super) async fn write(review: &Review<'_>) -> Reviewed {
+    let new: StatefulSet = review.new_object()?;
+    let (name, allow) = (new.name_any(), Exemptions::of(new.meta()).allow);
+    if review.request.operation == Operation::Create {
+        if hosts::etcd_container_of(&new).is_none() {
+            return unrelated();
+        }
+        return decide(review, name, SetRequest { edit: Edit::Create(new), allow }).await;
+    }
+
+    let old: StatefulSet = review.old_object()?;
+    let (before, after) = (hosts::ordinals(&old), hosts::ordinals(&new));
+    let template = |set: &StatefulSet| set.spec.as_ref().map(|spec| spec.template.clone());
+    let rolls = new.spec.as_ref().and_then(|spec| spec.update_strategy.as_ref()?.type_.as_deref())
+        != Some("OnDelete");
+    let starts_rollout = rolls && template(&old) != template(&new);
+    if before == after && !starts_rollout {
+        return unrelated();
+    }
+    let decided =
+        decide(review, name, SetRequest { edit: Edit::Update { new, starts_rollout }, allow }).await;
+    if before.is_empty() || (after.start <= before.start && before.end <= after.end) {
+        only_warn(decided)
+    } else {
+        decided
+    }
+}
+
+pub(super) async fn scale(review: &Review<'_>) -> Reviewed {
+    let (old, new): (Scale, Scale) = (review.old_object()?, review.new_object()?);
+    // Unlike in a StatefulSet, where it means 1, a missing count here is Go's way to write 0.
+    let [before, replicas] = [&old, &new]
+        .map(|scale| scale.spec.as_ref().and_then(|spec| spec.replicas).unwrap_or(0).unsigned_abs());
+    let decided =
+        decide(review, old.name_any(), SetRequest { edit: Edit::Scale { replicas }, allow: None }).await;
+    if replicas >= before { only_warn(decided) } else { decided }
+}
+
+pub(super) async fn delete(review: &Review<'_>) -> Reviewed {
+    let old: StatefulSet = review.old_object()?;
+    let options = review
+        .request
+        .options
+        .as_ref()
+        .and_then(|raw| DeleteOptions::deserialize(&raw.0).ok())
+        .unwrap_or_default();
+    let orphans =
+        options.propagation_policy.as_deref() == Some("Orphan") || options.orphan_dependents == Some(true);
+    let user = review.request.user_info.username.as_deref().unwrap_or_default();
+    if orphans || is_karmada_operator(user, &old) {
+        return unrelated();
+    }
+    let policy = old.spec.as_ref().and_then(|spec| spec.persistent_volume_claim_retention_policy.as_ref());
+    let deletes_claims = policy.and_then(|policy| policy.when_deleted.as_deref()) == Some("Delete");
+    decide(review, old.name_any(), SetRequest { edit: Edit::Delete { deletes_claims }, allow: None }).await
+}
+
+async fn decide(review: &Review<'_>, name: String, request: SetRequest) -> Reviewed {
+    review.decide(&Target::of_set(review.namespace(), &name), &request).await
+}
+
+/// A request that drops nothing is decided only for its warnings, so a failed review is no reason to refuse it.
+fn only_warn(decided: Reviewed) -> Reviewed {
+    match decided {
+        Ok(decision @ Decision { outcome: Outcome::Admitted | Outcome::Unrelated, .. }) => Ok(decision),
+        _ => Ok(Outcome::Admitted.into()),
+    }
+}
+
+impl Action for SetRequest {
+    fn screen(&self, topology: &Topology) -> Option<Effect> {
+        // A create that finds a StatefulSet there is about to fail anyway.
+        let exists = topology.set.is_some();
+        (exists && matches!(self.edit, Edit::Create(_))).then_some(Effect::None)
+    }
+
+    fn effect(&self, seen: &Observation) -> Effect {
+        let remaining = self.remaining(&seen.topology);
+        let stays =
+            |host: &Host| split_ordinal(&host.name).is_some_and(|(_, ordinal)| remaining.contains(&ordinal));
+        let takes_claims = matches!(self.edit, Edit::Delete { deletes_claims: true });
+        let dropped = seen
+            .topology
+            .hosts
+            .iter()
+            .filter(|host| (host.state == SeatState::Open || takes_claims) && !stays(host));
+        let (hosts, members): (Vec<_>, Vec<_>) =
+            dropped.filter_map(|host| Some((host, seen.member_on(&host.name)?))).unzip();
+
+        let starts_rollout = matches!(self.edit, Edit::Update { starts_rollout: true, .. });
+        let stall = starts_rollout.then(|| stalling_rollout(seen, stays)).flatten();
+        let warnings = stall.into_iter().chain(self.unjoinable(seen)).collect();
+        if members.is_empty() {
+            return Effect::Warns(warnings);
+        }
+        let erases = self.deletes_claims(&seen.topology) || hosts.iter().any(|host| host.disk.is_ephemeral());
+        let proposal = Proposal::of(Change::Drop { members, erases });
+        let size = Some(
+            seen.topology.hosts.iter().filter(|host| stays(host) && host.state == SeatState::Open).count(),
+        );
+        let until = Until::PodGoesAndSpecChanges;
+        Effect::Changes(Proposal { until, warnings, size, starts_rollout, ..proposal })
+    }
+
+    fn scope(&self) -> Scope {
+        // At 0 replicas no Pod shows where the data is, and the first ordinal's PVC is enough to tell.
+        Scope { size: 1, ..Scope::default() }
+    }
+
+    fn allow(&self) -> Option<&Override> {
+        self.allow.as_ref()
+    }
+}
+
+impl SetRequest {
+    fn remaining(&self, topology: &Topology) -> Range<u32> {
+        match &self.edit {
+            Edit::Create(new) | Edit::Update { new, .. } => hosts::ordinals(new),
+            Edit::Scale { replicas } => {
+                current(topology).start..current(topology).start.saturating_add(*replicas)
+            }
+            Edit::Delete { .. } => 0..0,
+        }
+    }
+
+    fn deletes_claims(&self, topology: &Topology) -> bool {
+        match &self.edit {
+            Edit::Create(new) | Edit::Update { new, .. } => hosts::deletes_claims_when_scaled(new),
+            Edit::Scale { .. } => stored(topology).is_some_and(hosts::deletes_claims_when_scaled),
+            Edit::Delete { deletes_claims } => *deletes_claims,
+        }
+    }
+
+    fn unjoinable(&self, seen: &Observation) -> Option<String> {
+        let (topology, target) = (&seen.topology, seen.topology.target.as_ref()?);
+        let (before, after) = (current(topology), self.remaining(topology));
+        if topology.policy.joins_members || seen.cluster.members.is_empty() || stored(topology).is_none() {
+            return None;
+        }
+        let added =
+            after.clone().take(etcd_guard_shared::MOST_MEMBERS).filter(|ordinal| !before.contains(ordinal));
+        let unlisted = added
+            .map(|ordinal| format!("{}-{ordinal}", target.name()))
+            .find(|pod| seen.member_on(pod).is_none())?;
+        let command = target.command("scale", &format!("--replicas {}", after.len()));
+        Some(format!("does not list {unlisted}, so new Pods cannot join. To add members: {command}"))
+    }
+}
+
+fn stalling_rollout(seen: &Observation, stays: impl Fn(&Host) -> bool) -> Option<String> {
+    let first = seen.topology.hosts.iter().rfind(|host| stays(host) && host.state == SeatState::Open)?;
+    let name = &first.name;
+    match judge(&seen.cluster, &pod::ending(first, seen.member_on(name)?)) {
+        Err(refusal) => Some(format!("cannot restart {name} now, so the roll will stall: it {refusal}")),
+        Ok(_) if first.disk.is_ephemeral() && !seen.topology.policy.joins_members => Some(format!(
+            "keeps its data in its Pods, so the roll will stall: {name} will come back empty, and cannot join."
+        )),
+        Ok(_) => None,
+    }
+}
+
+fn stored(topology: &Topology) -> Option<&StatefulSet> {
+    topology.set.as_deref()
+}
+
+fn current(topology: &Topology) -> Range<u32> {
+    stored(topology).map(hosts::ordinals).unwrap_or_default()
+}
