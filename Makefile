@@ -7,18 +7,23 @@ export PATH := $(shell tools/fetch --path):$(PATH)
 
 LAB := tests/lab/lab
 IN_LAB := tests/lab/with-lab $(LAB) inside
-LAB_TESTS := cargo test $(CARGO_FLAGS) --offline --test lab -- --test-threads 1
+LAB_TESTS := cargo test $(CARGO_FLAGS) --offline --test lab --
 # Test targets that need servers say so with required-features; the others belong to the unit level.
 SERVERLESS_TESTS = $$(cargo metadata --no-deps --format-version 1 | \
 	jq -r '.packages[].targets[] | select(.kind == ["test"] and (."required-features" | not)) | "--test=" + .name')
 SCRIPTS = $$(grep -rIlE '^.!(/usr/bin/env |/bin/)(ba)?sh$$' --exclude-dir=target --exclude-dir=.git --exclude='*.md' --exclude='*.rs' .)
 ROUNDS ?= 30
+# Ends a recipe's `if $(LAB) check`.
+ELSE_SKIP_LAB = elif [ -n "$$CI" ]; then echo 'In CI the lab tests may not be skipped.' >&2; exit 1; \
+	else echo 'Skipping the lab tests.'
 PROFILE := release
 DIST := dist
 KREW_MANIFEST := krew-manifest.yaml
 
 .NOTPARALLEL:
-.PHONY: help demo test lint unit loopback lab soak build rust
+.PHONY: help demo test lint clippy unit loopback lab soak build rust
+.PHONY: all-tools all-targets loopback-programs oracle lab-release lab-shared lab-exclusive lab-and-loopback
+MAKEFLAGS += --no-print-directory
 
 help: ## List the targets
 	@sed -n 's/^\([a-z-]*\):.*## \(.*\)/\1|\2/p' Makefile | awk -F'|' '{ printf "make %-9s %s\n", $$1, $$2 }'
@@ -29,17 +34,43 @@ demo: build ## Watch a scale be denied, then etcd grow and shrink under a writin
 		echo 'Showing the denial with servers on loopback instead.'; \
 		tools/fetch etcd kubernetes helm && $(TARGET_DIR)/debug/loopback-demo; fi
 
-test: lint unit loopback lab ## Run format, lint and all tests
+# Each step that mostly waits runs beside one that mostly computes. Clippy is the compiler, so nothing compiles twice.
+test: export RUSTC_WORKSPACE_WRAPPER = $(shell rustup which clippy-driver 2>/dev/null || echo clippy-driver)
+test: rust ## Run format, lint and all tests
+	@tests/beside '$(MAKE) all-tools && $(MAKE) --assume-old=clippy lint' $(MAKE) all-targets
+	@if $(LAB) check; then MEANWHILE='$(MAKE) unit oracle lab-release' tests/lab/with-lab $(MAKE) lab-and-loopback; \
+	$(ELSE_SKIP_LAB); $(MAKE) unit loopback; fi
 
-lint: rust ## Check format, clippy, the scripts, the chart, the workflows and the dependencies
+# With a hundred Go programs on a few cores, more threads would only spend CPU on waking each other.
+test lab: export GOMAXPROCS := 1
+# Cutting a node's power leaves the host's page cache, so fsync would only add delay.
+test lab: export ETCD_UNSAFE_NO_FSYNC := true
+
+all-tools:
+	@tools/fetch actionlint cargo-deny etcd helm jq kubernetes promtool shellcheck \
+		$$($(LAB) check 2>/dev/null && echo lab buildah)
+
+# The second run compiles nothing, and repeats the warnings of the first.
+all-targets:
+	cargo build $(CARGO_FLAGS) --all-targets
+	@! cargo build $(CARGO_FLAGS) --all-targets --quiet --message-format json | grep '"reason":"compiler-message"' >/dev/null || \
+		{ echo 'Warnings are denied; see above.' >&2; exit 1; }
+
+lab-and-loopback: lab-shared
+	@tests/beside '$(MAKE) loopback-programs' $(MAKE) lab-exclusive
+
+lint: rust clippy ## Check format, clippy, the scripts, the chart, the workflows and the dependencies
 	@tools/fetch actionlint cargo-deny helm promtool shellcheck
 	cargo fmt --all --check
+	tools/layers
 	@echo shellcheck $(SCRIPTS) && shellcheck $(SCRIPTS)
 	helm lint --strict charts/etcd-guard
 	helm template charts/etcd-guard --set prometheusRule.enabled=true --show-only templates/monitoring.yaml | \
 		sed '1,/^spec:/d' | promtool check rules /dev/stdin
 	actionlint .github/workflows/*.yaml
 	cargo deny --locked check bans licenses sources
+
+clippy: rust
 	cargo clippy $(CARGO_FLAGS) --all-targets -- -D warnings
 
 unit: rust ## Run the tests that need no server
@@ -47,22 +78,36 @@ unit: rust ## Run the tests that need no server
 	cargo test $(CARGO_FLAGS) --lib --bins $(SERVERLESS_TESTS) -- $(FILTER)
 	cargo test $(CARGO_FLAGS) --doc -- $(FILTER)
 
-loopback: build ## Run the tests on real etcd and kube-apiserver, without root
+loopback: loopback-programs oracle ## Run the tests on real etcd and kube-apiserver, without root
+
+loopback-programs: build
 	@tools/fetch etcd kubernetes helm
-	cargo test $(CARGO_FLAGS) --test loopback --test oracle -- --test-threads 4 $(FILTER)
+	cargo test $(CARGO_FLAGS) --test loopback -- --test-threads 4 $(FILTER)
+
+oracle: build
+	@tools/fetch etcd kubernetes helm
+	cargo test $(CARGO_FLAGS) --test oracle -- --test-threads 5 $(FILTER)
 
 lab: build ## Run the tests on a real four-node cluster
-	@if $(LAB) check; then cargo test $(CARGO_FLAGS) --test lab --no-run && \
-		if $(LAB_TESTS) --list $(FILTER) | grep ^release:: >/dev/null; then tests/lab/build-release; fi && \
-		$(IN_LAB) $(LAB_TESTS) $(FILTER); \
-	elif [ -n "$$CI" ]; then echo 'In CI the lab tests may not be skipped.' >&2; exit 1; \
-	else echo 'Skipping the lab tests.'; fi
+	@if $(LAB) check; then tools/fetch lab && \
+		MEANWHILE='$(MAKE) lab-release' tests/lab/with-lab $(MAKE) lab-shared lab-exclusive; \
+	$(ELSE_SKIP_LAB); fi
+
+lab-release:
+	cargo test $(CARGO_FLAGS) --test lab --no-run
+	@if $(LAB_TESTS) --list $(FILTER) | grep -E '::(chart|release)::' >/dev/null; then tests/lab/build-release; fi
+
+lab-shared:
+	$(LAB) inside $(LAB_TESTS) --test-threads 4 --skip exclusive:: $(FILTER)
+
+lab-exclusive:
+	$(LAB) inside $(LAB_TESTS) --test-threads 1 --skip shared:: $(FILTER)
 
 soak: build ## Run the deeper model check, then long chaos on the lab (ROUNDS=30, and SEED=N to repeat a run)
 	cargo test $(CARGO_FLAGS) --lib -- --ignored --nocapture quorum::tests::model
 	@$(LAB) check
 	cargo test $(CARGO_FLAGS) --test lab --no-run
-	CHAOS_ROUNDS=$(ROUNDS) CHAOS_SEED=$(or $(SEED),$$(date +%s)) $(IN_LAB) $(LAB_TESTS) --nocapture chaos::$(FILTER)
+	CHAOS_ROUNDS=$(ROUNDS) CHAOS_SEED=$(or $(SEED),$$(date +%s)) $(IN_LAB) $(LAB_TESTS) --test-threads 1 --nocapture chaos::$(FILTER)
 
 .PHONY: bench
 bench: rust ## Measure release builds of both programs beside their baselines (docs/benchmarks.md)

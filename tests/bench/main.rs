@@ -2,9 +2,6 @@
 //!
 //! It takes the loopback measure first, while no lab competes for the CPU. Then it runs itself again inside the lab.
 
-#[allow(dead_code, reason = "the lab tests use the rest")]
-#[path = "../lab/harness/mod.rs"]
-mod harness;
 mod measures;
 mod support;
 
@@ -13,9 +10,9 @@ use std::process::ExitCode;
 use std::{env, process};
 
 use etcd_guard_tests::command::{BIN_VARIABLE, built, repository};
+use etcd_guard_tests::lab::Etcd;
+use etcd_guard_tests::lab::Lab;
 
-use crate::harness::etcd::Etcd;
-use crate::harness::lab::Lab;
 use crate::measures::{callers, deletes, fleet, idle, leader, scale, status, unrelated};
 use crate::support::table;
 
@@ -88,7 +85,7 @@ fn measure_on_the_lab(chosen: &[&str]) {
     // The measures share one etcd. One that fails may leave it in any state, so the next gets a new one.
     while let Some(mut current) = waiting.next() {
         let outcome = catch_unwind(AssertUnwindSafe(|| {
-            let lab = Lab::enter(&format!("bench-{}", current.0));
+            let lab = Lab::exclusive(&format!("bench-{}", current.0));
             let etcd = Etcd::start(&lab);
             loop {
                 announce(current.0);

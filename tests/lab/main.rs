@@ -1,17 +1,21 @@
 //! Tests on a real four-node cluster with the chart installed. Run them with `make lab`.
-//!
-//! They run one at a time, in alphabetical order. That puts `static_pods` and `workload_cluster`, which take
-//! control planes away, last.
 
-mod harness;
+/// Each of these keeps to its namespace, so they run side by side.
+mod shared {
+    mod chaos;
+    mod create;
+    mod disruptions;
+    mod layouts;
+    mod release;
+    mod repair;
+    mod scaling;
+}
 
-mod chaos;
-mod chart;
-mod create;
-mod disruptions;
-mod layouts;
-mod release;
-mod repair;
-mod scaling;
-mod static_pods;
-mod workload_cluster;
+/// These touch nodes or the chart. They run after the others, one at a time and in alphabetical order, which
+/// puts those that take control planes away last.
+mod exclusive {
+    mod chart;
+    mod drain;
+    mod static_pods;
+    mod workload_cluster;
+}

@@ -2,10 +2,8 @@
 
 use etcd_guard_tests::command::Command;
 use etcd_guard_tests::loopback::{Authority, EtcdSet, Layout, Sandbox};
-use etcd_guard_tests::wait::eventually;
+use etcd_guard_tests::prelude::*;
 use serde_json::json;
-
-use crate::support::*;
 
 #[test]
 fn mistakes_on_the_command_line_are_named() {
@@ -34,8 +32,7 @@ fn mistakes_on_the_command_line_are_named() {
         output.exits(code).took_under(PROMPTLY);
         assert!(output.stderr.contains(cause) && output.stdout.is_empty(), "{output:?}");
     }
-    let zero = etcd.plugin("scale sts/etcd --replicas 0 --yes");
-    assert!(matches!(zero.says("member").code, Some(2 | 3)), "{zero:?}");
+    etcd.plugin("scale sts/etcd --replicas 0 --yes").exits(3).says(LAST_MEMBER);
 
     assert_eq!(etcd.snapshot(), before);
 }
@@ -48,7 +45,7 @@ fn with_no_etcd_or_several_the_target_must_be_named() {
     for name in ["first", "second"] {
         sandbox.create(idle_set(name, &json!({"name": "etcd", "image": "loopback.test/etcd:idle"})));
     }
-    sandbox.plugin("status").fails().says("sts/first").says("sts/second");
+    sandbox.plugin("status").exits(1).says("sts/first").says("sts/second");
 }
 
 #[test]

@@ -2,10 +2,9 @@
 
 use etcd_guard_tests::command::{Command, Output, repository};
 use etcd_guard_tests::loopback::{EtcdSet, Sandbox};
-use etcd_guard_tests::wait::eventually;
 
-use crate::support::cluster_api::Workload;
-use crate::support::*;
+use etcd_guard_tests::loopback::cluster_api::Workload;
+use etcd_guard_tests::prelude::*;
 
 const FULL: &str = "kubectl-etcd";
 const STATUS: &str = "kubectl-etcd-status";
@@ -46,7 +45,7 @@ impl<'a> User<'a> {
         assert!(reached(), "{:?}", plugin.output());
     }
 
-    /// Some reads are optional, so success alone would not show that a right is missing.
+    /// Some reads are optional, so success alone would not show that a permission is missing.
     #[track_caller]
     fn sees_what_an_administrator_sees(&self, voters: u8) {
         let codes = |status: Status| Vec::from_iter(status.findings.into_iter().map(|finding| finding.code));

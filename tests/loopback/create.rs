@@ -1,6 +1,7 @@
 //! `create`, as far as it goes without DNS. The lab runs what it makes.
 
 use etcd_guard_tests::loopback::{EtcdSet, Sandbox};
+use etcd_guard_tests::prelude::*;
 use serde_json::json;
 
 #[test]
@@ -27,6 +28,6 @@ fn a_dry_run_prints_manifests_that_the_api_server_accepts() {
 #[test]
 fn it_never_overwrites_an_etcd_that_it_did_not_make() {
     let etcd = EtcdSet::of(1);
-    crate::support::assert_refused(&etcd, "create etcd --image etcd:3.5 --yes", "etcd");
+    etcd.assert_refused("create etcd --image etcd:3.5 --yes", "kubectl etcd create did not make it");
     assert_eq!(etcd.get("secrets")["items"], json!([]));
 }

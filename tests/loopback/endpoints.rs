@@ -2,8 +2,7 @@
 
 use etcd_guard_tests::command::{Command, Signal};
 use etcd_guard_tests::loopback::{Authority, Hosts, Layout, Sandbox};
-
-use crate::support::*;
+use etcd_guard_tests::prelude::*;
 
 fn hosts(count: u8) -> Hosts {
     Hosts::start(Sandbox::unguarded(), count)
@@ -28,7 +27,7 @@ fn status_move_leader_and_remove_work_over_mutual_tls() {
 
     hosts.kill(2);
     assert_eq!(Status::from(direct(&hosts, "status -o json").run().exits(4)).member("host-2").health, "down");
-    direct(&hosts, "remove host-1 --yes").run().exits(3).says(LOSES_QUORUM);
+    direct(&hosts, "remove host-1 --yes").run().exits(3).says(ONE_OF_TWO);
     direct(&hosts, "remove host-2").run().exits(3).says("--yes");
     assert_eq!(hosts.ctl.members().len(), 3);
 
@@ -41,8 +40,8 @@ fn status_move_leader_and_remove_work_over_mutual_tls() {
 #[test]
 fn scale_and_replace_are_refused() {
     let hosts = hosts(3);
-    direct(&hosts, "scale --replicas 5 --yes").run().exits(3);
-    direct(&hosts, "replace host-1 --yes --delete-data").run().exits(3);
+    direct(&hosts, "scale --replicas 5 --yes").run().exits(3).says("we do not start or stop its processes");
+    direct(&hosts, "replace host-1 --yes --delete-data").run().exits(3).says("something else starts them");
     assert_eq!(hosts.ctl.members().len(), 3);
 }
 
@@ -120,8 +119,8 @@ fn pem_files_work_as_people_save_them_and_bad_ones_are_named() {
 #[test]
 fn an_endpoint_that_leads_nowhere_is_named() {
     let nowhere = Sandbox::unguarded().level.closed_address();
-    plugin("status --endpoints").arg(&nowhere).run().fails().says(&nowhere).took_under(PROMPTLY);
-    plugin("status --endpoints ftp://127.0.0.1").run().fails().says("ftp://");
+    plugin("status --endpoints").arg(&nowhere).run().exits(1).says(&nowhere).took_under(PROMPTLY);
+    plugin("status --endpoints ftp://127.0.0.1").run().exits(2).says("ftp://");
 }
 
 #[test]

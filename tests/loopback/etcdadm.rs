@@ -1,10 +1,9 @@
 //! etcdadm: members on bare Machines, with no hook to remove them.
 
-use etcd_guard_tests::wait::eventually;
 use serde_json::json;
 
-use crate::support::cluster_api::Workload;
-use crate::support::*;
+use etcd_guard_tests::loopback::cluster_api::Workload;
+use etcd_guard_tests::prelude::*;
 
 /// The first delete passes, and leaves member 2 listed with no Machine.
 fn without_machine_2() -> Workload {
@@ -37,7 +36,7 @@ fn remove_takes_member_then_machine_even_if_the_member_is_gone_but_never_the_las
     assert!(workload.is_deleting(1));
 
     hosts.plugin("remove cluster/workload machine-0 --yes").exits(3).says(LAST_MEMBER);
-    workload.delete_machine(0).denied_with("last");
+    workload.delete_machine(0).denied_with(LAST_MEMBER);
     assert_eq!(hosts.ctl.voters(), ["host-0"]);
 }
 
@@ -86,7 +85,7 @@ fn a_machine_that_matches_two_members_is_an_error() {
 
     hosts
         .plugin("remove cluster/workload machine-1 --yes")
-        .fails()
+        .exits(1)
         .says("machine-1")
         .says(&hosts.ctl.member(1).hex_id())
         .says(&hosts.ctl.member(2).hex_id());
@@ -124,12 +123,13 @@ fn a_member_that_recovers_between_the_plan_and_the_answer_is_kept() {
 
     let repair = repair.wait();
     assert_eq!(workload.hosts.ctl.members().len(), 3, "{repair:?}");
+    repair.succeeds();
 }
 
 #[test]
 fn repair_does_not_put_back_the_size_of_a_scale_that_was_given_up() {
     let workload = Workload::etcdadm(3);
-    workload.hosts.plugin("scale cluster/workload --replicas 1 --yes --timeout 5s").exits(1);
+    workload.hosts.plugin("scale cluster/workload --replicas 1 --yes --timeout 5s").exits(1).says(TIMED_OUT);
     let owner = workload.hosts.kubectl("get etcdadmclusters -o name").stdout;
     workload
         .hosts

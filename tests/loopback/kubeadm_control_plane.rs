@@ -1,11 +1,10 @@
 //! Cluster API's KubeadmControlPlane, whose hook removes a member after its Machine's DELETE.
 
 use etcd_guard_tests::loopback::{ClusterApi, Hosts, Level, Sandbox};
-use etcd_guard_tests::wait::eventually;
 use serde_json::json;
 
-use crate::support::cluster_api::{HOOK, Workload};
-use crate::support::*;
+use etcd_guard_tests::loopback::cluster_api::{HOOK, Workload};
+use etcd_guard_tests::prelude::*;
 
 #[track_caller]
 fn assert_machines_go_one_at_a_time(mut workload: Workload) {
@@ -13,11 +12,11 @@ fn assert_machines_go_one_at_a_time(mut workload: Workload) {
     Status::from(workload.hosts.plugin("status cluster/workload -o json").succeeds()).counts(3, 3);
 
     workload.delete_machine(2).succeeds();
-    workload.delete_machine(1).denied_with(LOSES_QUORUM).never_says(BLIND);
+    workload.delete_machine(1).denied_with(ONE_OF_TWO).never_says(BLIND);
     workload.finish_deletion(2);
 
     workload.delete_machine(1).succeeds();
-    workload.delete_machine(0).denied_with("would lose");
+    workload.delete_machine(0).denied_with(NONE_OF_ONE).says("machine-1 is leaving");
     workload.finish_deletion(1);
 
     workload.delete_machine(0).denied_with(LAST_MEMBER).says("kubectl etcd allow cluster/workload");
@@ -42,7 +41,7 @@ fn v1beta1_works_too_even_if_installed_after_the_webhook_started() {
 }
 
 #[test]
-fn a_one_node_control_plane_rolls_through_two() {
+fn a_one_node_control_plane_is_replaced_by_way_of_two() {
     let mut workload = Workload::kubeadm(1);
     workload.delete_machine(0).denied_with(LAST_MEMBER);
 
@@ -66,10 +65,10 @@ fn remediation_may_take_the_dead_machine_but_no_other() {
     let mut workload = Workload::kubeadm(3);
     workload.hosts.kill(2);
     workload.hosts.ctl.wait_until_healthy(0..2);
-    workload.delete_machine(0).denied_with(LOSES_QUORUM);
+    workload.delete_machine(0).denied_with(ONE_OF_TWO);
 
     workload.hosts.kill(1);
-    workload.delete_machine(0).denied_with("quorum");
+    workload.delete_machine(0).denied_with("has no quorum");
     workload.delete_machine(2).succeeds();
 }
 
@@ -152,7 +151,7 @@ fn members_named_unlike_their_nodes_are_matched_by_address() {
         assert_eq!(workload.hosts.ctl.leader(), ordinal);
     }
     workload.delete_machine(2).succeeds();
-    workload.delete_machine(1).denied_with(LOSES_QUORUM).never_says(BLIND);
+    workload.delete_machine(1).denied_with(ONE_OF_TWO).never_says(BLIND);
 }
 
 #[test]
@@ -179,10 +178,10 @@ fn with_a_bad_secret_the_plugin_names_it_and_the_webhook_goes_blind() {
         hosts.api().update(&good, &json!({"stringData": {key: content}}));
 
         hosts.plugin("status cluster/workload").exits(1).says(secret).says(cause).took_under(PROMPTLY);
-        hosts.plugin("replace cluster/workload machine-1 --yes").fails().says(secret);
+        hosts.plugin("replace cluster/workload machine-1 --yes").exits(1).says(secret);
         // A connection made with the good Secret would still serve.
         hosts.guard().restart(&hosts.level);
-        workload.delete_machine(1).denied_with(LOSES_QUORUM).says(BLIND);
+        workload.delete_machine(1).denied_with(ONE_OF_TWO).says(BLIND);
 
         hosts.api().update(&good, &json!({"data": good["data"]}));
     }
@@ -214,7 +213,7 @@ fn scale_edits_the_topology_where_there_is_one() {
         json!({"classRef": {"name": "small"}, "version": "v1.34.0", "controlPlane": {"replicas": 1}});
     workload.hosts.api().update(&workload.cluster, &json!({"spec": {"topology": topology}}));
 
-    workload.hosts.plugin("scale cluster/workload --replicas 3 --yes --timeout 5s").exits(1);
+    workload.hosts.plugin("scale cluster/workload --replicas 3 --yes --timeout 5s").exits(1).says(TIMED_OUT);
 
     let cluster = workload.hosts.api().refresh(&workload.cluster).unwrap();
     assert_eq!(
@@ -248,16 +247,31 @@ fn replace_deletes_the_machine_and_waits_for_its_successor() {
     plugin.wait().succeeds();
 }
 
+/// OpenShift's operator holds a deleted master until its successor has joined, so every such delete must pass.
 #[test]
-fn openshift_masters_that_its_operator_holds_may_all_be_deleted() {
-    let sandbox = Sandbox::guarded();
-    for name in ["master-0", "master-1", "master-2"] {
-        sandbox.create(json!({
-            "apiVersion": "machine.openshift.io/v1beta1",
-            "kind": "Machine",
-            "metadata": {"name": name, "labels": {"machine.openshift.io/cluster-api-machine-role": "master"}},
-            "spec": {"lifecycleHooks": {"preDrain": [{"name": "EtcdQuorumOperator", "owner": "clusteroperator/etcd"}]}},
-        }));
-    }
-    sandbox.kubectl("delete machines.machine.openshift.io --all").succeeds().says("master-2");
+fn openshifts_machines_never_reach_the_webhook_though_cluster_apis_do() {
+    let hosts = Hosts::named(Sandbox::guarded_with(&[]), 1, Sandbox::node);
+    let workload = Workload::kubeadm_on(hosts, 1, ClusterApi::V1beta2);
+    let hosts = &workload.hosts;
+    // It has the name, labels and owner of the last member's Machine, so that only its group tells them apart.
+    let mut metadata = workload.unprovisioned_machine(0)["metadata"].take();
+    metadata["labels"]["machine.openshift.io/cluster-api-machine-role"] = "master".into();
+    let master = hosts.create(json!({
+        "apiVersion": "machine.openshift.io/v1beta1",
+        "kind": "Machine",
+        "metadata": metadata,
+        "spec": {"lifecycleHooks": {"preDrain": [{"name": "EtcdQuorumOperator", "owner": "clusteroperator/etcd"}]}},
+    }));
+    let delete_master = "delete machines.machine.openshift.io/machine-0 --wait=false";
+    let reviews = || hosts.guard().replicas[0].decisions("machines", "");
+
+    workload.delete_machine(0).denied_with(LAST_MEMBER);
+    assert_eq!(reviews(), 1);
+    hosts.dry_run(delete_master).succeeds().never_says("Warning");
+    assert_eq!(reviews(), 1);
+
+    hosts.guard().stop();
+    workload.delete_machine(0).fails().says("failed calling webhook");
+    hosts.kubectl(delete_master).succeeds();
+    assert!(hosts.api().refresh(&master).unwrap()["metadata"]["deletionTimestamp"].is_string());
 }

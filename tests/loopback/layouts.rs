@@ -1,9 +1,8 @@
 //! Settings and credentials are found with no flags, however the StatefulSet gives them.
 
 use etcd_guard_tests::loopback::{Authority, EtcdSet, Layout};
+use etcd_guard_tests::prelude::*;
 use serde_json::{Map, Value, json};
-
-use crate::support::*;
 
 /// Both programs read this three-member etcd live.
 #[track_caller]
@@ -53,7 +52,7 @@ fn variables_only_with_a_root_password_in_a_projected_secret() {
     let mut etcd = layout.mount("/opt/secrets", volume).start();
     etcd.ctl.require_password("sesame");
 
-    etcd.plugin("status -o wide").says("password").never_says("sesame");
+    etcd.plugin("status -o wide").succeeds().says("password").never_says("sesame");
     assert_shrinks_and_grows(&etcd);
 }
 
@@ -90,7 +89,7 @@ fn a_config_file_for_each_member_cannot_be_told_to_join() {
         })
         .start();
 
-    assert_refused(&etcd, "scale sts/etcd --replicas 4 --yes", "config");
+    etcd.assert_refused("scale sts/etcd --replicas 4 --yes", CONFIG_FILE);
     assert_shrinks(&etcd);
 }
 
@@ -105,7 +104,7 @@ fn a_shell_script_cannot_be_told_to_join() {
     let etcd =
         layout.edit_container(|container| container["command"] = json!(["/bin/sh", "-c", script])).start();
 
-    assert_refused(&etcd, "scale sts/etcd --replicas 4 --yes", "script");
+    etcd.assert_refused("scale sts/etcd --replicas 4 --yes", SHELL_SCRIPT);
     assert_shrinks(&etcd);
 }
 
@@ -125,7 +124,7 @@ fn a_server_certificate_that_lacks_localhost_and_a_mounted_client_certificate() 
         .mutual_tls(&authority, &server, json!({"client.crt": client.cert, "client.key": client.key}))
         .start();
 
-    etcd.plugin("status -o wide").says("etcd-cert");
+    etcd.plugin("status -o wide").succeeds().says("etcd-cert");
     assert_shrinks(&etcd);
 }
 
@@ -155,7 +154,7 @@ fn a_secret_in_another_namespace_is_never_used() {
     for name in ["NS/client", "../../NS/secrets/client"].map(|name| name.replace("NS", &neighbour.namespace))
     {
         etcd.kubectl(&format!("annotate sts/etcd etcd-guard.io/client-secret={name} --overwrite")).succeeds();
-        etcd.kubectl("scale sts/etcd --replicas 1").denied_with(BLIND);
+        etcd.kubectl("scale sts/etcd --replicas 1").denied_with(ONE_OF_THREE).says(BLIND);
         etcd.plugin("status").exits(1);
     }
 }
@@ -175,6 +174,6 @@ fn plain_http_on_loopback_only_and_a_certificate_that_lacks_the_next_name() {
         })
         .start();
 
-    assert_refused(&etcd, "scale sts/etcd --replicas 4 --yes", "certificate");
+    etcd.assert_refused("scale sts/etcd --replicas 4 --yes", &format!("does not cover etcd-3.{domain}"));
     assert_shrinks(&etcd);
 }

@@ -1,11 +1,9 @@
 //! Both programs, as built, against real etcd and a real API server on loopback addresses.
 
-mod support;
-
 // The webhook, on StatefulSets.
-mod claims;
 mod modes;
 mod pods;
+mod pvcs;
 mod races;
 mod replay;
 mod server;
@@ -33,4 +31,5 @@ mod products;
 mod cluster_role;
 mod dist;
 
-mod harness;
+// What the other tests rest on.
+mod simulation;

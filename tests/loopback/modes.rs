@@ -1,10 +1,8 @@
 //! Blind, strict and warn, the override, and opting in and out.
 
 use etcd_guard_tests::loopback::{Authority, EtcdSet, Layout, Sandbox};
-use etcd_guard_tests::wait::eventually;
+use etcd_guard_tests::prelude::*;
 use serde_json::{Value, json};
-
-use crate::support::*;
 
 const SHRINK: &str = "scale sts/etcd --replicas 1";
 
@@ -19,7 +17,7 @@ fn members_hidden_from_the_webhook_are_judged_blind_and_not_as_lost_quorum() {
     etcd.hold(0);
 
     etcd.kubectl(SHRINK).denied_with(ONE_OF_THREE).says(BLIND);
-    etcd.kubectl("delete pod etcd-0").succeeds();
+    etcd.delete_pods("etcd-0").succeeds();
     etcd.kubectl("delete pod etcd-1").denied_with(ONE_OF_THREE).says(BLIND);
 }
 
@@ -55,20 +53,25 @@ fn warn_mode_admits_and_says_what_it_would_have_denied() {
 #[test]
 fn an_override_admits_everything_until_it_is_withdrawn() {
     let etcd = EtcdSet::of(2);
-    let harms = [SHRINK, "delete sts/etcd", "delete pod etcd-0", "delete pvc data-etcd-0"];
+    let harms = [
+        (SHRINK, ONE_OF_TWO),
+        ("delete sts/etcd", LAST_MEMBER),
+        ("delete pod etcd-0", ONE_OF_TWO),
+        ("delete pvc data-etcd-0", "would keep too few copies of its data: 1 of 2"),
+    ];
 
     etcd.plugin("allow sts/etcd").succeeds();
-    harms.iter().for_each(|harm| _ = etcd.dry_run(harm).succeeds());
-    assert_admitted(&etcd.evict_dry_run(0));
+    harms.iter().for_each(|(harm, _)| _ = etcd.dry_run(harm).warns("by an override"));
+    etcd.evict_dry_run(0).assert_admitted();
     Status::of(&etcd, 0).finding("override-active");
 
     etcd.plugin("allow sts/etcd --for 0").succeeds();
     assert_eq!(allowed_until(&etcd), Value::Null);
-    harms.iter().for_each(|harm| _ = etcd.dry_run(harm).denied_with("would"));
+    harms.iter().for_each(|(harm, reason)| _ = etcd.dry_run(harm).denied_with(reason));
 }
 
 #[test]
-fn an_override_ends_on_time_and_repair_clears_it_away() {
+fn an_override_ends_on_time_repair_clears_it_away_and_one_that_is_no_time_overrides_nothing() {
     let etcd = EtcdSet::of(3);
     etcd.plugin("allow sts/etcd --for 2s").succeeds();
 
@@ -78,11 +81,7 @@ fn an_override_ends_on_time_and_repair_clears_it_away() {
     Status::of(&etcd, 0).finding("override-expired");
     etcd.plugin("repair --yes").succeeds();
     assert_eq!(allowed_until(&etcd), Value::Null);
-}
 
-#[test]
-fn an_override_that_is_no_time_overrides_nothing() {
-    let etcd = EtcdSet::of(3);
     etcd.kubectl("annotate sts/etcd etcd-guard.io/allow-until=forever").succeeds();
     etcd.kubectl("delete sts/etcd").denied_with(LAST_MEMBER);
 }

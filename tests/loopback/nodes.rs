@@ -1,14 +1,20 @@
-//! Node deletes. A cluster has one control plane, so these tests have a cluster each.
+//! Node deletes. A cluster has one control plane, so these take turns in a cluster of their own.
 
 use etcd_guard_tests::command::Command;
 use etcd_guard_tests::loopback::{Hosts, Level, Sandbox};
 use serde_json::json;
 
-use crate::support::*;
+use crate::replay;
+use etcd_guard_tests::prelude::*;
 
 #[test]
-fn on_k3s_a_node_delete_removes_a_member_and_is_judged_so() {
-    let sandbox = Sandbox::on(Level::private());
+fn node_deletes_are_judged_by_what_they_do_to_the_member() {
+    let level = Level::private();
+    on_kubeadm_mirror_pods_and_nodes_may_go_and_the_member_stays(Sandbox::on(level.clone()));
+    on_k3s_a_node_delete_removes_a_member_and_is_judged_so(&Sandbox::on(level));
+}
+
+fn on_k3s_a_node_delete_removes_a_member_and_is_judged_so(sandbox: &Sandbox) {
     let delete = |ordinal| sandbox.level.kubectl().args(["delete", "node", &sandbox.node(ordinal)]).run();
     for ordinal in 0..3 {
         let annotations = json!({
@@ -26,7 +32,7 @@ fn on_k3s_a_node_delete_removes_a_member_and_is_judged_so() {
 
     let dead = json!([{"type": "Ready", "status": "Unknown", "lastTransitionTime": "2020-01-01T00:00:00Z"}]);
     sandbox.api().update(&sandbox.add_node(2), &json!({"status": {"conditions": dead}}));
-    delete(1).denied_with(LOSES_QUORUM);
+    delete(1).denied_with(ONE_OF_TWO);
     delete(2).succeeds();
     delete(1).succeeds();
     delete(0).denied_with(LAST_MEMBER);
@@ -35,16 +41,16 @@ fn on_k3s_a_node_delete_removes_a_member_and_is_judged_so() {
     delete(0).succeeds();
 }
 
-#[test]
-fn on_kubeadm_mirror_pods_and_nodes_may_go_and_the_member_stays() {
-    let hosts = Hosts::named(Sandbox::on(Level::private()), 2, Sandbox::node);
+fn on_kubeadm_mirror_pods_and_nodes_may_go_and_the_member_stays(sandbox: Sandbox) {
+    let hosts = Hosts::named(sandbox, 2, Sandbox::node);
     for ordinal in 0..2 {
         hosts.mirror(ordinal);
         hosts
             .kubectl(&format!("label node {} node-role.kubernetes.io/control-plane=", hosts.node(ordinal)))
             .succeeds();
     }
-    hosts.level.aim(Command::plugin()).line("list -A").run().says("control-plane");
+    hosts.level.aim(Command::plugin()).line("list -A").run().succeeds().says("control-plane");
+    replay::assert_a_node_delete_is_warned_of(&hosts, 1);
 
     hosts
         .kubectl(&format!("delete pod etcd-{} -n kube-system", hosts.node(0)))

@@ -1,10 +1,8 @@
-//! Requests that stop a member: deletes, evictions and edits of its Pod, and the rolls that send them.
+//! Requests that stop a member: deletes, evictions and edits of its Pod, and the rollouts that send them.
 
 use etcd_guard_tests::loopback::{EtcdSet, Layout};
-use etcd_guard_tests::wait::eventually;
+use etcd_guard_tests::prelude::*;
 use serde_json::json;
-
-use crate::support::*;
 
 #[test]
 fn with_one_member_frozen_every_way_to_stop_another_is_denied() {
@@ -21,10 +19,10 @@ fn with_one_member_frozen_every_way_to_stop_another_is_denied() {
     ] {
         etcd.kubectl(line).denied_with(ONE_OF_THREE).never_says(BLIND);
     }
-    assert_denied(&etcd.evict(1), 429, ONE_OF_THREE);
-    assert_denied(&etcd.api().send("DELETE", &etcd.path("pods"), ""), 403, ONE_OF_THREE);
+    etcd.evict(1).assert_denied(429, ONE_OF_THREE);
+    etcd.api().send("DELETE", &etcd.path("pods"), "").assert_denied(403, ONE_OF_THREE);
 
-    etcd.kubectl("delete pod etcd-2").succeeds();
+    etcd.delete_pods("etcd-2").succeeds();
     etcd.wait_until_whole();
 }
 
@@ -48,20 +46,20 @@ fn deleting_all_pods_lets_only_a_minority_go() {
 fn a_dry_run_reserves_nothing() {
     let etcd = EtcdSet::of(3);
     etcd.dry_run("delete pod etcd-0").succeeds();
-    assert_admitted(&etcd.evict_dry_run(1));
-    assert_admitted(&etcd.delete_pod(2));
+    etcd.evict_dry_run(1).assert_admitted();
+    etcd.delete_pod(2).assert_admitted();
 }
 
 #[test]
-fn a_roll_of_a_healthy_etcd_finishes_by_itself() {
+fn a_rollout_of_a_healthy_etcd_finishes_by_itself() {
     let etcd = EtcdSet::of(3);
-    let before = incarnations(&etcd, 0..3);
+    let before = etcd.incarnations(0..3);
     etcd.ctl.run("put kept yes");
 
     etcd.kubectl("rollout restart sts/etcd").succeeds().never_says("Warning");
     etcd.kubectl("rollout status sts/etcd --timeout 100s").succeeds();
 
-    assert!(incarnations(&etcd, 0..3).iter().all(|now| !before.contains(now)));
+    assert!(etcd.incarnations(0..3).iter().all(|now| !before.contains(now)));
     etcd.ctl.run("get kept").says("yes");
 }
 
@@ -78,13 +76,13 @@ fn a_drain_waits_until_the_other_members_are_healthy() {
 }
 
 #[test]
-fn a_roll_that_starts_while_pod_0_is_down_stalls_until_that_is_mended() {
+fn a_rollout_that_starts_while_pod_0_is_down_stalls_until_that_is_fixed() {
     let etcd = EtcdSet::of(3);
     etcd.crash_minority(&[0]);
 
     etcd.kubectl("rollout restart sts/etcd").warns("roll will stall");
     etcd.kubectl("delete pod etcd-2").denied_with(ONE_OF_THREE);
-    etcd.kubectl("delete pod etcd-0").succeeds();
+    etcd.delete_pods("etcd-0").succeeds();
 
     etcd.revive(0);
     etcd.kubectl("rollout status sts/etcd --timeout 100s").succeeds();
@@ -97,18 +95,18 @@ fn after_a_bad_rollout_lost_quorum_the_repair_passes_and_further_harm_does_not()
     let is_stuck = |ordinal| etcd.pod(ordinal).to_string().contains("ImagePullBackOff");
     etcd.behind_the_guards_back(|| {
         etcd.kubectl("set image sts/etcd etcd=loopback.test/etcd:broken").succeeds();
-        eventually("the roll is stuck", || is_stuck(2));
-        etcd.kubectl("delete pod etcd-1").succeeds();
+        eventually("the rollout is stuck", || is_stuck(2));
+        etcd.delete_pods("etcd-1").succeeds();
         eventually("a second member is stuck", || is_stuck(1));
     });
 
     etcd.dry_run("delete pod etcd-0").succeeds();
-    etcd.kubectl("scale sts/etcd --replicas 1").denied_with("quorum");
+    etcd.kubectl("scale sts/etcd --replicas 1").denied_with("would lose quorum: 0 of 3 voters would remain");
 
     // The controller replaces Pod 2 by itself, and it must not be healthy again by the time of our delete.
     etcd.hold(2);
     etcd.kubectl("set image sts/etcd etcd=loopback.test/etcd:3.5").succeeds();
-    etcd.kubectl("delete pod etcd-1 etcd-2 --ignore-not-found").succeeds();
+    etcd.delete_pods("etcd-1 etcd-2 --ignore-not-found").succeeds();
     etcd.revive(2);
     etcd.wait_until_whole();
     etcd.ctl.run("get kept").says("yes");
@@ -119,7 +117,7 @@ fn with_two_of_five_dead_only_the_dead_may_be_stopped() {
     let etcd = EtcdSet::of(5);
     etcd.crash_minority(&[3, 4]);
     etcd.kubectl("delete pod etcd-0").denied_with("2 of 5 voters would remain, and 3 are needed.");
-    etcd.kubectl("delete pod etcd-3 etcd-4").succeeds();
+    etcd.delete_pods("etcd-3 etcd-4").succeeds();
 }
 
 #[test]
@@ -132,10 +130,10 @@ fn neither_of_two_members_may_restart_and_the_denial_says_to_grow() {
 }
 
 #[test]
-fn a_sole_member_with_a_claim_restarts_with_a_warning() {
+fn a_sole_member_with_a_pvc_restarts_with_a_warning() {
     let etcd = EtcdSet::of(1);
     etcd.ctl.run("put kept yes");
-    etcd.kubectl("delete pod etcd-0").warns(SOLE_RESTART);
+    etcd.delete_pods("etcd-0").warns(SOLE_RESTART);
     etcd.wait_until_whole();
     etcd.ctl.run("get kept").says("yes");
 }
@@ -144,7 +142,7 @@ fn a_sole_member_with_a_claim_restarts_with_a_warning() {
 fn a_sole_member_on_an_empty_dir_may_not_be_deleted() {
     let etcd = Layout::of(1).on_empty_dir().start();
     etcd.kubectl("delete pod etcd-0").denied_with(LAST_COPY);
-    assert_denied(&etcd.evict(0), 429, LAST_COPY);
+    etcd.evict(0).assert_denied(429, LAST_COPY);
     Status::of(&etcd, 0).finding("ephemeral-storage");
 
     etcd.crash(0);
@@ -178,8 +176,8 @@ fn an_eviction_that_the_budget_refuses_holds_up_no_other_member() {
         etcd.get("poddisruptionbudgets/etcd")["status"]["currentHealthy"] == 3
     });
 
-    assert_denied(&etcd.evict(0), 429, "PodDisruptionBudget");
-    assert_admitted(&etcd.delete_pod(1));
+    etcd.evict(0).assert_denied(429, "PodDisruptionBudget");
+    etcd.delete_pod(1).assert_admitted();
 }
 
 #[test]
@@ -188,7 +186,7 @@ fn the_service_through_which_peers_find_each_other_may_not_be_deleted() {
     etcd.dry_run("delete service etcd").succeeds();
 
     // Names do not resolve here, so each member keeps its address as a second URL.
-    for member in etcd.ctl.members() {
+    for member in etcd.ctl.members().iter() {
         let name = format!("http://{}.etcd.{}.svc.cluster.local:2380", member.name, etcd.namespace);
         etcd.ctl.run(&format!(
             "member update {} --peer-urls {name},{}",

@@ -1,11 +1,10 @@
-//! Operators and charts. Their controllers do not run here, so each test plays their steps.
+//! Operators and charts. Their controllers do not run here, so each test simulates their steps.
 
 use etcd_guard_tests::loopback::{Authority, EtcdSet, Layout, Sandbox, owned_by};
-use etcd_guard_tests::wait::eventually;
 use serde_json::{Value, json};
 
 use crate::layouts::assert_understood;
-use crate::support::*;
+use etcd_guard_tests::prelude::*;
 
 fn object(api_version: &str, kind: &str, name: &str, spec: Value) -> Value {
     let metadata = json!({"name": name, "finalizers": ["loopback.test/controller"]});
@@ -33,9 +32,12 @@ fn karmada(finish: fn(Layout) -> Layout) -> (EtcdSet, Value) {
 fn karmada_is_left_in_agreement_after_a_scale() {
     let (etcd, owner) = karmada(|layout| layout);
     assert_understood(&etcd);
-    assert_refused(&etcd, "scale karmada-etcd --replicas 2 --yes", "roll");
+    etcd.assert_refused(
+        "scale karmada-etcd --replicas 2 --yes",
+        "rolls every Pod, and two members can spare neither",
+    );
 
-    etcd.plugin("scale karmada-etcd --replicas 1 --yes").succeeds().says("roll");
+    etcd.plugin("scale karmada-etcd --replicas 1 --yes").succeeds().says("the operator rolls every Pod");
 
     assert_eq!(etcd.ctl.voters(), ["karmada-etcd-0"]);
     assert_eq!(etcd.api().refresh(&owner).unwrap()["spec"]["components"]["etcd"]["local"]["replicas"], 1);
@@ -49,7 +51,7 @@ fn karmadas_defaults_are_warned_of_and_not_scaled() {
     let status = Status::of(&etcd, 0);
     status.finding("ephemeral-storage");
     status.finding("hidden-peers");
-    assert_refused(&etcd, "scale karmada-etcd --replicas 1 --yes", "emptyDir");
+    etcd.assert_refused("scale karmada-etcd --replicas 1 --yes", "emptyDir");
 }
 
 #[test]
@@ -108,7 +110,7 @@ fn kubermatic_is_scaled_through_its_cluster_and_followed() {
     let (etcd, owner) = kubermatic(Sandbox::guarded(), 4);
     let size =
         || etcd.api().refresh(&owner).unwrap()["spec"]["componentsOverride"]["etcd"]["clusterSize"].take();
-    assert_refused(&etcd, "scale sts/etcd --replicas 2 --yes", "3");
+    etcd.assert_refused("scale sts/etcd --replicas 2 --yes", "cannot have 2 members");
 
     let mut plugin = etcd.plugin_command("scale sts/etcd --replicas 3 --yes").spawn();
     eventually("the Cluster is edited", || plugin.has_ended() || size() == 3);
@@ -149,7 +151,7 @@ fn bitnami_members_join_by_themselves_and_are_scaled_through_helm() {
 
     assert_understood(&etcd);
     etcd.dry_run("scale sts/etcd --replicas 5").succeeds().never_says("cannot join");
-    assert_refused(&etcd, "scale sts/etcd --replicas 5 --yes", "replicaCount");
+    etcd.assert_refused("scale sts/etcd --replicas 5 --yes", "replicaCount");
 }
 
 fn operated(api_version: &str, kind: &str, spec: Value, finish: fn(Layout) -> Layout) -> (EtcdSet, Value) {
@@ -170,7 +172,7 @@ fn druid() -> (EtcdSet, Value) {
 fn druid_may_recreate_its_statefulset_and_hibernate() {
     let (etcd, owner) = druid();
     assert_understood(&etcd);
-    assert_refused(&etcd, "scale sts/etcd --replicas 1 --yes", "replicas");
+    etcd.assert_refused("scale sts/etcd --replicas 1 --yes", "spec.replicas");
     etcd.dry_run("delete sts/etcd --cascade=orphan").succeeds();
     etcd.kubectl("scale sts/etcd --replicas 0").denied_with(LAST_MEMBER);
 
@@ -198,8 +200,8 @@ fn druids_recovery_from_lost_quorum_passes() {
 fn under_the_etcd_io_operator_the_plugin_touches_no_member_and_the_operators_own_shrink_passes() {
     let (etcd, _) = operated("operator.etcd.io/v1alpha1", "EtcdCluster", json!({"size": 3}), |layout| layout);
     assert_understood(&etcd);
-    assert_refused(&etcd, "replace sts/etcd etcd-1 --yes --delete-data", "operator");
-    etcd.plugin("scale sts/etcd --replicas 5 --dry-run").says("spec.size");
+    etcd.assert_refused("replace sts/etcd etcd-1 --yes --delete-data", "operator");
+    etcd.plugin("scale sts/etcd --replicas 5 --dry-run").succeeds().says("spec.size");
 
     etcd.ctl.remove(2);
     etcd.kubectl("scale sts/etcd --replicas 2").succeeds().never_says("Warning");

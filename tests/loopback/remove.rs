@@ -1,9 +1,7 @@
 //! `remove` and `move-leader`.
 
 use etcd_guard_tests::loopback::EtcdSet;
-use etcd_guard_tests::wait::eventually;
-
-use crate::support::*;
+use etcd_guard_tests::prelude::*;
 
 #[test]
 fn remove_takes_the_top_member_by_any_of_its_names_but_never_the_last() {
@@ -21,14 +19,14 @@ fn remove_takes_the_top_member_by_any_of_its_names_but_never_the_last() {
         assert_eq!((etcd.ctl.voters(), etcd.replicas()), (pod_names(left), left));
     }
 
-    assert_refused(&etcd, "remove sts/etcd etcd-0 --yes", LAST_MEMBER);
+    etcd.assert_refused("remove sts/etcd etcd-0 --yes", LAST_MEMBER);
     etcd.ctl.takes_writes();
 }
 
 #[test]
 fn for_a_middle_member_remove_points_to_replace() {
     let etcd = EtcdSet::of(3);
-    assert_refused(&etcd, "remove sts/etcd etcd-1 --yes", "replace");
+    etcd.assert_refused("remove sts/etcd etcd-1 --yes", "kubectl etcd replace");
 }
 
 #[test]
@@ -60,7 +58,7 @@ fn with_two_of_five_dead_the_dead_can_be_removed() {
 fn a_removal_that_would_lose_quorum_or_has_none_is_refused() {
     let etcd = EtcdSet::of(3);
     etcd.crash_minority(&[0]);
-    assert_refused(&etcd, "remove sts/etcd etcd-2 --yes", LOSES_QUORUM);
+    etcd.assert_refused("remove sts/etcd etcd-2 --yes", ONE_OF_TWO);
 
     etcd.crash(2);
     etcd.plugin("remove sts/etcd etcd-2 --yes").exits(3).says("has no quorum");

@@ -1,14 +1,12 @@
 //! `replace`, and `repair` of a StatefulSet.
 
 use etcd_guard_tests::loopback::EtcdSet;
-use etcd_guard_tests::wait::eventually;
-
-use crate::support::*;
+use etcd_guard_tests::prelude::*;
 
 /// Runs `line`, which must give member 1 a new ID and the data, and restart no other.
 #[track_caller]
 fn assert_member_1_is_replaced(etcd: &EtcdSet, old_id: u64, line: &str) {
-    let (spec, others) = (etcd.spec(), incarnations(etcd, [0, 2]));
+    let (spec, others) = (etcd.spec(), etcd.incarnations([0, 2]));
     etcd.ctl.run("put kept yes");
 
     etcd.plugin(line).succeeds();
@@ -17,7 +15,7 @@ fn assert_member_1_is_replaced(etcd: &EtcdSet, old_id: u64, line: &str) {
     assert_ne!(etcd.ctl.member(1).id, old_id);
     etcd.ctl.on(1, "get kept").says("yes");
     etcd.kubectl("rollout status sts/etcd --timeout 60s").succeeds();
-    assert_eq!((etcd.spec(), incarnations(etcd, [0, 2])), (spec, others));
+    assert_eq!((etcd.spec(), etcd.incarnations([0, 2])), (spec, others));
 }
 
 #[track_caller]
@@ -31,7 +29,7 @@ fn assert_repair_changes_nothing(etcd: &EtcdSet, flags: &str) {
 #[test]
 fn replace_gives_a_healthy_member_a_new_id_but_only_with_delete_data() {
     let etcd = EtcdSet::of(3);
-    assert_refused(&etcd, "replace sts/etcd etcd-1 --yes", "--delete-data");
+    etcd.assert_refused("replace sts/etcd etcd-1 --yes", "--delete-data");
     assert_member_1_is_replaced(&etcd, etcd.ctl.member(1).id, "replace sts/etcd etcd-1 --yes --delete-data");
 }
 
@@ -41,7 +39,7 @@ fn a_dead_member_is_removed_before_its_replacement_is_added() {
     let etcd = EtcdSet::of(3);
     let old_id = etcd.ctl.member(1).id;
     etcd.crash_minority(&[1]);
-    assert_refused(&etcd, "replace sts/etcd etcd-0 --yes --delete-data", LOSES_QUORUM);
+    etcd.assert_refused("replace sts/etcd etcd-0 --yes --delete-data", ONE_OF_TWO);
 
     let replace = etcd.plugin_command("replace sts/etcd etcd-1 --yes --delete-data").spawn();
     eventually("the old member is gone", || etcd.ctl.members().iter().all(|member| member.id != old_id));
@@ -53,7 +51,7 @@ fn a_dead_member_is_removed_before_its_replacement_is_added() {
 
 #[test]
 fn the_only_member_is_not_replaced() {
-    assert_refused(&EtcdSet::of(1), "replace sts/etcd etcd-0 --yes --delete-data", "last");
+    EtcdSet::of(1).assert_refused("replace sts/etcd etcd-0 --yes --delete-data", LAST_MEMBER);
 }
 
 #[test]
@@ -62,36 +60,34 @@ fn repair_rejoins_a_removed_member_whose_pod_is_still_there() {
     let old_id = etcd.ctl.member(1).id;
     etcd.ctl.remove(1);
 
-    let status = Status::from(&etcd.plugin("status -o json"));
+    let status = Status::of(&etcd, 0);
     assert!(status.finding("host-without-member").message.contains("etcd-1"), "{status:#?}");
-    etcd.kubectl("delete pod etcd-1").succeeds();
+    etcd.delete_pods("etcd-1").succeeds();
     eventually("the Pod is back", || etcd.incarnation(1).is_string());
 
     assert_member_1_is_replaced(&etcd, old_id, "repair --yes --delete-data --grace 0s");
 }
 
-#[test]
-fn repair_replaces_a_member_that_came_back_on_an_empty_claim() {
+#[track_caller]
+fn assert_repair_replaces_a_member_after(lose_data: fn(&EtcdSet, u8)) {
     let etcd = EtcdSet::of(3);
     let old_id = etcd.ctl.member(1).id;
-    etcd.lose_claim(1);
+    lose_data(&etcd, 1);
     etcd.revive(1);
     eventually("it fails to start", || etcd.kubectl("logs etcd-1").contains("has already been bootstrapped"));
 
-    eventually("status names the fault", || etcd.plugin("status -o json").contains("lost-data"));
+    Status::once_it_finds(&etcd, "lost-data", 4);
     assert_member_1_is_replaced(&etcd, old_id, "repair --yes --delete-data --grace 0s");
 }
 
 #[test]
-fn repair_replaces_a_member_whose_volume_was_emptied_in_place() {
-    let etcd = EtcdSet::of(3);
-    let old_id = etcd.ctl.member(1).id;
-    etcd.wipe(1);
-    etcd.revive(1);
-    eventually("it fails to start", || etcd.kubectl("logs etcd-1").contains("has already been bootstrapped"));
+fn repair_replaces_a_member_that_came_back_on_an_empty_pvc() {
+    assert_repair_replaces_a_member_after(EtcdSet::lose_pvc);
+}
 
-    eventually("status names the fault", || etcd.plugin("status -o json").contains("lost-data"));
-    assert_member_1_is_replaced(&etcd, old_id, "repair --yes --delete-data --grace 0s");
+#[test]
+fn repair_replaces_a_member_whose_volume_was_emptied_in_place() {
+    assert_repair_replaces_a_member_after(EtcdSet::wipe);
 }
 
 #[test]
@@ -111,7 +107,7 @@ fn repair_removes_members_that_have_no_pod_to_return_to() {
 fn repair_removes_a_learner_that_has_no_pod() {
     let etcd = EtcdSet::of(1);
     etcd.ctl.run(&format!("member add etcd-1 --learner --peer-urls http://{}:2380", etcd.address(1)));
-    Status::from(&etcd.plugin("status -o json")).finding("stuck-learner");
+    Status::of(&etcd, 4).finding("stuck-learner");
 
     etcd.plugin("repair --yes --grace 0s").succeeds();
 
@@ -127,7 +123,7 @@ fn repair_keeps_an_unnamed_learner_whose_pod_is_new() {
     eventually("its Pod exists", || etcd.pod(1)["status"]["podIP"].is_string());
 
     assert_repair_changes_nothing(&etcd, "");
-    etcd.kubectl("delete pod etcd-1").succeeds();
+    etcd.delete_pods("etcd-1").succeeds();
 }
 
 #[test]
@@ -151,7 +147,7 @@ fn without_quorum_repair_changes_nothing() {
     etcd.crash(1);
     etcd.crash(2);
 
-    etcd.plugin("repair --yes --delete-data --grace 0s").exits(3).says("quorum").says("snapshot");
+    etcd.plugin("repair --yes --delete-data --grace 0s").exits(3).says("has no quorum").says("snapshot");
 
     etcd.revive(1);
     etcd.revive(2);

@@ -2,10 +2,8 @@
 
 use etcd_guard_tests::command::{Running, Signal};
 use etcd_guard_tests::loopback::EtcdSet;
-use etcd_guard_tests::wait::eventually;
+use etcd_guard_tests::prelude::*;
 use serde_json::Value;
-
-use crate::support::*;
 
 const GROW: &str = "scale sts/etcd --replicas 2 --yes";
 
@@ -18,15 +16,10 @@ fn half_way(etcd: &EtcdSet, flags: &str) -> Running {
     plugin
 }
 
-fn holder(etcd: &EtcdSet) -> Option<String> {
-    let lease = etcd.find("leases/etcd-guard-sts-etcd")?;
-    lease["spec"]["holderIdentity"].as_str().filter(|name| !name.is_empty()).map(String::from)
-}
-
 #[track_caller]
 fn assert_grown(etcd: &EtcdSet, mut original_spec: Value) {
     original_spec["replicas"] = 2.into();
-    assert_eq!((etcd.ctl.voters(), etcd.spec(), holder(etcd)), (pod_names(2), original_spec, None));
+    assert_eq!((etcd.ctl.voters(), etcd.spec(), etcd.lock_holder()), (pod_names(2), original_spec, None));
 }
 
 #[test]
@@ -35,7 +28,7 @@ fn a_second_plugin_names_the_holder_and_takes_over_only_once_that_is_killed() {
     let spec = etcd.spec();
     let mut first = half_way(&etcd, "");
 
-    etcd.plugin(GROW).exits(3).says(&format!("is locked by {}", holder(&etcd).unwrap()));
+    etcd.plugin(GROW).exits(3).says(&format!("is locked by {}", etcd.lock_holder().unwrap()));
 
     first.signal(Signal::Kill);
     etcd.revive(1);
@@ -50,8 +43,8 @@ fn ctrl_c_frees_the_lock_and_the_same_command_finishes_the_job() {
     let mut first = half_way(&etcd, "");
 
     first.signal(Signal::Interrupt);
-    first.wait().fails().says("Stopped at").says("run the same command again");
-    assert_eq!(holder(&etcd), None);
+    first.wait().exits(130).says("Stopped at").says("run the same command again");
+    assert_eq!(etcd.lock_holder(), None);
 
     etcd.revive(1);
     etcd.plugin(GROW).succeeds();
@@ -62,9 +55,9 @@ fn ctrl_c_frees_the_lock_and_the_same_command_finishes_the_job() {
 fn after_a_timeout_status_names_the_unfinished_command_and_repair_finishes_it() {
     let etcd = EtcdSet::of(1);
     let spec = etcd.spec();
-    half_way(&etcd, "--timeout 10s").wait().exits(1);
+    half_way(&etcd, "--timeout 10s").wait().exits(1).says(TIMED_OUT);
 
-    Status::from(&etcd.plugin("status -o json")).finding("unfinished-command");
+    Status::of(&etcd, 4).finding("unfinished-command");
 
     etcd.revive(1);
     etcd.plugin("repair --yes").succeeds();
@@ -87,10 +80,10 @@ fn a_replace_that_was_interrupted_does_not_replace_twice() {
     let mut first = etcd.plugin_command(replace).spawn();
     let learner = eventually("the learner is added", || {
         assert!(!first.has_ended(), "{:?}", first.output());
-        etcd.ctl.members().into_iter().find(|member| member.learner)
+        etcd.ctl.members().learner().cloned()
     });
     first.signal(Signal::Interrupt);
-    first.wait().fails();
+    first.wait().exits(130);
 
     etcd.revive(1);
     etcd.plugin(replace).succeeds();

@@ -1,44 +1,25 @@
 //! `kubectl etcd scale`, with the webhook judging its every write.
 
-use std::sync::atomic::{AtomicBool, Ordering};
-use std::thread;
-use std::time::Duration;
-
 use etcd_guard_tests::command::Output;
 use etcd_guard_tests::loopback::{EtcdSet, Layout};
-use etcd_guard_tests::wait::eventually;
+use etcd_guard_tests::monitor::Monitor;
+use etcd_guard_tests::prelude::*;
 use serde_json::json;
 
-use crate::support::*;
-
-/// Runs the plugin while a client writes through member 0, and checks every acknowledged write.
+/// Runs the plugin while a client writes, and checks quorum and every acknowledged write.
 #[track_caller]
 fn while_writing(etcd: &EtcdSet, line: &str) -> Output {
-    let done = AtomicBool::new(false);
-    let running = etcd.plugin_command(line).spawn();
-    let (output, written) = thread::scope(|scope| {
-        let writer = scope.spawn(|| {
-            let keys = (0..1000)
-                .take_while(|&n| n == 0 || !done.load(Ordering::Relaxed))
-                .map(|n| format!("key-{n:03}"));
-            let paced = keys.inspect(|_| thread::sleep(Duration::from_millis(200)));
-            paced.filter(|key| etcd.ctl.on(0, &format!("put {key} written")).ok()).collect::<Vec<_>>()
-        });
-        let output = running.wait();
-        done.store(true, Ordering::Relaxed);
-        (output, writer.join().unwrap())
-    });
+    let monitor = Monitor::start(etcd);
+    let output = etcd.plugin(line);
     output.succeeds();
-    let stored = etcd.ctl.run("get key- --prefix --keys-only");
-    assert!(!written.is_empty());
-    written.iter().for_each(|key| _ = stored.says(key));
+    monitor.assert_no_harm();
     output
 }
 
 #[test]
 fn growing_from_three_to_five_restarts_nobody_and_changes_only_replicas() {
     let etcd = EtcdSet::of(3);
-    let (mut spec, running) = (etcd.spec(), incarnations(&etcd, 0..3));
+    let (mut spec, running) = (etcd.spec(), etcd.incarnations(0..3));
 
     while_writing(&etcd, "scale sts/etcd --replicas 5 --yes").never_says("\x1b[");
 
@@ -47,15 +28,15 @@ fn growing_from_three_to_five_restarts_nobody_and_changes_only_replicas() {
     spec["replicas"] = 5.into();
     assert_eq!(etcd.spec(), spec);
     etcd.kubectl("rollout status sts/etcd --timeout 60s").succeeds();
-    assert_eq!(incarnations(&etcd, 0..3), running);
+    assert_eq!(etcd.incarnations(0..3), running);
 
     // A joined member comes back from the original template.
-    etcd.kubectl("delete pod etcd-4").succeeds();
+    etcd.delete_pods("etcd-4").succeeds();
     etcd.wait_until_whole();
 }
 
 #[test]
-fn shrinking_from_five_to_one_keeps_every_write_and_every_claim() {
+fn shrinking_from_five_to_one_keeps_every_write_and_every_pvc() {
     let etcd = EtcdSet::of(5);
     etcd.ctl.make_leader(4);
 
@@ -66,13 +47,13 @@ fn shrinking_from_five_to_one_keeps_every_write_and_every_claim() {
 }
 
 #[test]
-fn growing_back_over_kept_claims_needs_delete_data() {
+fn growing_back_over_kept_pvcs_needs_delete_data() {
     let etcd = EtcdSet::of(3);
     etcd.ctl.run("put kept yes");
     etcd.plugin("scale sts/etcd --replicas 1 --yes").succeeds();
     eventually("the Pods are gone", || etcd.pod(1).is_null() && etcd.pod(2).is_null());
 
-    assert_refused(&etcd, "scale sts/etcd --replicas 3 --yes", "--delete-data");
+    etcd.assert_refused("scale sts/etcd --replicas 3 --yes", "--delete-data");
     etcd.plugin("scale sts/etcd --replicas 3 --yes --delete-data").succeeds().says("snapshot");
 
     assert_eq!(etcd.ctl.voters(), pod_names(3));
@@ -89,7 +70,7 @@ fn a_dry_run_a_missing_yes_and_a_goal_already_met_change_nothing() {
         assert!(plan.succeeds().stdout.contains(member), "{plan:?}");
     }
     assert_eq!(etcd.find("leases/etcd-guard-sts-etcd"), None);
-    assert_refused(&etcd, "scale sts/etcd --replicas 5", "--yes");
+    etcd.assert_refused("scale sts/etcd --replicas 5", "--yes");
     etcd.plugin("scale sts/etcd --replicas 3 --yes").succeeds();
 
     assert_eq!(etcd.snapshot(), before);
@@ -116,41 +97,41 @@ fn a_server_side_apply_does_not_conflict_after_growing() {
 }
 
 #[test]
-fn shrinking_where_claims_go_with_their_pods_needs_delete_data() {
+fn shrinking_where_pvcs_go_with_their_pods_needs_delete_data() {
     let policy = json!({"whenScaled": "Delete"});
     let etcd = Layout::of(3).edit(|set| set["spec"]["persistentVolumeClaimRetentionPolicy"] = policy).start();
 
-    assert_refused(&etcd, "scale sts/etcd --replicas 2 --yes", "--delete-data");
+    etcd.assert_refused("scale sts/etcd --replicas 2 --yes", "--delete-data");
     etcd.plugin("scale sts/etcd --replicas 2 --yes --delete-data").succeeds();
 
-    eventually("the claim is gone", || etcd.find("persistentvolumeclaims/data-etcd-2").is_none());
+    eventually("the PVC is gone", || etcd.find("persistentvolumeclaims/data-etcd-2").is_none());
 }
 
 #[test]
 fn on_empty_dirs_it_shrinks_but_does_not_grow() {
     let etcd = Layout::of(3).on_empty_dir().start();
-    assert_refused(&etcd, "scale sts/etcd --replicas 4 --yes", "emptyDir");
+    etcd.assert_refused("scale sts/etcd --replicas 4 --yes", ON_EMPTY_DIR);
     etcd.plugin("scale sts/etcd --replicas 2 --yes").succeeds();
     assert_eq!(etcd.ctl.voters(), pod_names(2));
 }
 
 #[test]
-fn it_does_not_grow_during_a_roll() {
+fn it_does_not_grow_during_a_rollout() {
     let partition = json!({"type": "RollingUpdate", "rollingUpdate": {"partition": 2}});
     let etcd = Layout::of(3).edit(|set| set["spec"]["updateStrategy"] = partition).start();
     let old = etcd.incarnation(2);
     etcd.kubectl("rollout restart sts/etcd").succeeds();
-    eventually("the roll has begun", || etcd.incarnation(2) != old);
+    eventually("the rollout has begun", || etcd.incarnation(2) != old);
     etcd.wait_until_whole();
 
-    assert_refused(&etcd, "scale sts/etcd --replicas 4 --yes", "roll");
+    etcd.assert_refused("scale sts/etcd --replicas 4 --yes", "a roll of its Pods is not finished");
 }
 
 #[test]
 fn with_a_low_member_down_it_does_not_shrink_past_quorum() {
     let etcd = EtcdSet::of(3);
     etcd.crash_minority(&[0]);
-    assert_refused(&etcd, "scale sts/etcd --replicas 2 --yes", LOSES_QUORUM);
+    etcd.assert_refused("scale sts/etcd --replicas 2 --yes", ONE_OF_TWO);
 }
 
 #[test]

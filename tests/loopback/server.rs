@@ -3,21 +3,13 @@
 use std::time::Duration;
 
 use etcd_guard_tests::loopback::{Authority, EtcdSet, Identity, Layout, Sandbox};
-use etcd_guard_tests::wait::{eventually, throughout};
+use etcd_guard_tests::metrics::sum;
+use etcd_guard_tests::prelude::*;
+use etcd_guard_tests::wait::throughout;
 use serde_json::json;
-
-use crate::support::*;
 
 fn with_own_guard() -> EtcdSet {
     Layout::new(Sandbox::guarded_with(&[]), "etcd", 3).start()
-}
-
-/// The sum of the first replica's counters whose line holds all of `words`.
-fn counted(sandbox: &Sandbox, words: &[&str]) -> f64 {
-    let metrics = sandbox.guard().replicas[0].admin.send("GET", "/metrics", "").text;
-    let lines = metrics.lines().filter(|line| line.contains("_total") && !line.starts_with('#'));
-    let lines = lines.filter(|line| words.iter().all(|word| line.contains(word)));
-    lines.map(|line| line.rsplit(' ').next().unwrap().parse::<f64>().unwrap()).sum()
 }
 
 #[track_caller]
@@ -32,33 +24,42 @@ fn wait_for_event(sandbox: &Sandbox, text: &str) {
 fn denials_and_overrides_show_in_the_metrics_and_as_events() {
     let etcd = with_own_guard();
 
+    let replica = &etcd.guard().replicas[0];
+    let blind = || sum(&replica.metrics(), "etcd_guard_blind_decisions_total");
+
     etcd.kubectl("scale sts/etcd --replicas 1").denied_with(ONE_OF_THREE);
-    assert_eq!(counted(&etcd, &["statefulsets", "denied"]), 1.0);
+    assert_eq!(replica.decisions("statefulsets/scale", "denied"), 1);
     wait_for_event(&etcd, ONE_OF_THREE);
 
-    assert_eq!(counted(&etcd, &["blind"]), 0.0);
+    assert_eq!(blind(), 0);
     etcd.hide();
-    etcd.kubectl("scale sts/etcd --replicas 1").denied_with(BLIND);
-    assert_eq!(counted(&etcd, &["blind"]), 1.0);
+    etcd.kubectl("scale sts/etcd --replicas 1").denied_with(ONE_OF_THREE).says(BLIND);
+    assert_eq!(blind(), 1);
 
     etcd.plugin("allow sts/etcd").succeeds();
     etcd.kubectl("scale sts/etcd --replicas 1").succeeds();
-    assert!(counted(&etcd, &["overrid"]) >= 1.0);
-    wait_for_event(&etcd, "verrid");
+    assert_eq!(replica.decisions("statefulsets/scale", "overridden"), 1);
+    wait_for_event(&etcd, "by an override");
 
-    assert_eq!(counted(&etcd, &[&etcd.namespace]), 0.0, "labels must be bounded");
+    assert!(!replica.metrics().contains(&etcd.namespace), "labels must be bounded");
 }
 
 #[test]
 fn deleting_an_unrelated_pod_never_calls_the_webhook() {
     let sandbox = Sandbox::guarded_with(&[]);
-    sandbox.create(idle_set("web", &json!({"name": "web", "image": "loopback.test/web:1"})));
-    eventually("its Pods exist", || sandbox.find("pods/web-1"));
-    let before = counted(&sandbox, &["pods"]);
+    let reviews = || sandbox.guard().replicas[0].decisions("pods", "");
+    for (name, image) in [("web", "loopback.test/web:1"), ("store", "loopback.test/etcd:idle")] {
+        sandbox.create(idle_set(name, &json!({"name": name, "image": image})));
+        eventually("its Pods exist", || {
+            [0, 1].iter().all(|n| sandbox.find(&format!("pods/{name}-{n}")).is_some())
+        });
+    }
 
-    sandbox.kubectl("delete pod web-0 web-1").succeeds();
+    sandbox.kubectl("delete pod web-0 web-1 --wait=false").succeeds();
+    assert_eq!(reviews(), 0);
 
-    assert_eq!(counted(&sandbox, &["pods"]), before);
+    sandbox.dry_run("delete pod store-0").denied_with(ONE_OF_TWO);
+    assert_eq!(reviews(), 1, "an etcd's Pod must be counted, or the 0 shows nothing");
 }
 
 #[test]
@@ -71,14 +72,13 @@ fn while_the_webhook_is_down_only_changes_to_etcd_fail() {
     {
         etcd.kubectl(line).fails().says("failed calling webhook");
     }
-    assert_denied(&etcd.evict(0), 500, "failed calling webhook");
+    etcd.evict(0).assert_denied(500, "failed calling webhook");
     etcd.kubectl("annotate sts/etcd pod/etcd-0 note=harmless").succeeds();
 
     etcd.create(idle_set("web", &json!({"name": "web", "image": "loopback.test/web:1"})));
     eventually("its Pods exist", || etcd.find("pods/web-1"));
-    let eviction = json!({"apiVersion": "policy/v1", "kind": "Eviction", "metadata": {"name": "web-0"}});
-    assert_admitted(&etcd.api().send("POST", &etcd.path("pods/web-0/eviction"), eviction.to_string()));
-    for line in ["delete pod web-1", "scale sts/web --replicas 1", "delete sts/web"] {
+    etcd.evict_pod("web-0", &json!({})).assert_admitted();
+    for line in ["delete pod web-1 --wait=false", "scale sts/web --replicas 1", "delete sts/web"] {
         etcd.kubectl(line).succeeds();
     }
 
@@ -91,7 +91,7 @@ fn while_the_webhook_is_down_only_changes_to_etcd_fail() {
 fn when_every_member_hangs_the_webhook_still_answers_in_time() {
     let etcd = EtcdSet::of(3);
     (0..3).for_each(|ordinal| etcd.freeze(ordinal));
-    etcd.kubectl("scale sts/etcd --replicas 1").denied_with(LOSES_QUORUM).says(BLIND);
+    etcd.kubectl("scale sts/etcd --replicas 1").denied_with(ONE_OF_THREE).says(BLIND);
 }
 
 #[test]
@@ -123,8 +123,8 @@ fn a_malformed_review_never_passes() {
 
     for body in [String::new(), "{".to_owned(), "[]".to_owned(), review(json!(null)).to_string()] {
         let answer = replica.reviews.send("POST", "/validate", body);
-        let is_refusal = answer.code >= 400 || answer.json()["response"]["allowed"] == false;
-        assert!(is_refusal, "{answer:?}");
+        answer.assert_denied(400, "cannot read this AdmissionReview");
+        assert!(answer.text.contains(r#""allowed":false"#), "{answer:?}");
     }
     assert!(replica.admin.send("GET", "/livez", "").ok());
 }

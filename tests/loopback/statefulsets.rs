@@ -2,10 +2,8 @@
 
 use etcd_guard_tests::command::Output;
 use etcd_guard_tests::loopback::{EtcdSet, Layout, Sandbox};
-use etcd_guard_tests::wait::eventually;
+use etcd_guard_tests::prelude::*;
 use serde_json::{Value, json};
-
-use crate::support::*;
 
 #[track_caller]
 fn apply(etcd: &EtcdSet, edit: impl FnOnce(&mut Value)) -> Output {
@@ -14,17 +12,24 @@ fn apply(etcd: &EtcdSet, edit: impl FnOnce(&mut Value)) -> Output {
     etcd.kubectl_command("apply -f -").stdin(manifest.to_string()).run()
 }
 
+/// No step changes the members, so they share one etcd.
 #[test]
-fn every_way_to_drop_two_of_three_is_denied_with_the_way_forward() {
+fn on_a_healthy_etcd_only_what_would_break_it_is_denied() {
     let etcd = EtcdSet::of(3);
+    every_way_to_drop_two_of_three_is_denied_with_the_way_forward(&etcd);
+    dropping_every_member_is_denied(&etcd);
+    harmless_changes_pass_without_a_word(&etcd);
+}
+
+fn every_way_to_drop_two_of_three_is_denied_with_the_way_forward(etcd: &EtcdSet) {
     let namespace = &etcd.namespace;
-    apply(&etcd, |_| ()).succeeds();
+    apply(etcd, |_| ()).succeeds();
     let before = etcd.snapshot();
 
     for denial in [
         etcd.kubectl("scale sts/etcd --replicas 1"),
         etcd.kubectl(r#"patch sts/etcd -p {"spec":{"replicas":1}}"#),
-        apply(&etcd, |set| _ = set["spec"].as_object_mut().unwrap().remove("replicas")),
+        apply(etcd, |set| _ = set["spec"].as_object_mut().unwrap().remove("replicas")),
     ] {
         denial
             .denied_with(&format!("etcd {namespace}/etcd {ONE_OF_THREE}"))
@@ -32,15 +37,13 @@ fn every_way_to_drop_two_of_three_is_denied_with_the_way_forward() {
             .says(&format!("kubectl etcd allow sts/etcd -n {namespace}"))
             .never_says(BLIND);
     }
-    apply(&etcd, |set| set["spec"]["ordinals"] = json!({"start": 2})).denied_with(ONE_OF_THREE);
+    apply(etcd, |set| set["spec"]["ordinals"] = json!({"start": 2})).denied_with(ONE_OF_THREE);
 
     assert_eq!(etcd.snapshot(), before);
     etcd.ctl.takes_writes();
 }
 
-#[test]
-fn dropping_every_member_is_denied() {
-    let etcd = EtcdSet::of(3);
+fn dropping_every_member_is_denied(etcd: &EtcdSet) {
     for line in [
         "scale sts/etcd --replicas 0",
         r#"patch sts/etcd -p {"spec":{"replicas":0}}"#,
@@ -53,9 +56,7 @@ fn dropping_every_member_is_denied() {
     etcd.ctl.takes_writes();
 }
 
-#[test]
-fn harmless_changes_pass_without_a_word() {
-    let etcd = EtcdSet::of(3);
+fn harmless_changes_pass_without_a_word(etcd: &EtcdSet) {
     for line in [
         "annotate sts/etcd note=hello",
         "label sts/etcd team=storage",
@@ -80,12 +81,13 @@ fn three_to_one_passes_once_the_two_members_were_removed() {
 }
 
 #[test]
-fn five_to_three_passes_with_a_warning_unless_it_also_starts_a_roll() {
+fn five_to_three_passes_with_a_warning_unless_it_also_starts_a_rollout() {
     let etcd = EtcdSet::of(5);
     let ghosts = "would keep listing 2 members that are gone";
 
-    let shrink_and_roll = r#"{"spec":{"replicas":3,"template":{"metadata":{"annotations":{"roll":"now"}}}}}"#;
-    etcd.kubectl(&format!("patch sts/etcd -p {shrink_and_roll}")).denied_with(ghosts);
+    let shrink_and_rollout =
+        r#"{"spec":{"replicas":3,"template":{"metadata":{"annotations":{"rollout":"now"}}}}}"#;
+    etcd.kubectl(&format!("patch sts/etcd -p {shrink_and_rollout}")).denied_with(ghosts);
     etcd.kubectl("scale sts/etcd --replicas 3").warns(ghosts);
 
     eventually("the controller's own deletes pass", || etcd.pod(3).is_null() && etcd.pod(4).is_null());
@@ -114,7 +116,7 @@ fn a_bare_scale_up_warns_that_the_new_pods_cannot_join() {
 #[test]
 fn orphaned_members_stay_guarded_and_may_only_be_adopted_whole() {
     let etcd = EtcdSet::of(3);
-    let running = incarnations(&etcd, 0..3);
+    let running = etcd.incarnations(0..3);
     etcd.kubectl("delete sts/etcd --cascade=orphan").succeeds();
 
     apply(&etcd, |set| set["spec"]["replicas"] = 1.into()).denied_with(ONE_OF_THREE);
@@ -124,11 +126,11 @@ fn orphaned_members_stay_guarded_and_may_only_be_adopted_whole() {
 
     apply(&etcd, |_| ()).succeeds();
     eventually("the Pods are adopted", || etcd.pod(0)["metadata"]["ownerReferences"].is_array());
-    assert_eq!(incarnations(&etcd, 0..3), running);
+    assert_eq!(etcd.incarnations(0..3), running);
 }
 
 #[test]
-fn a_scale_down_that_deletes_claims_is_judged_as_erasing_them() {
+fn a_scale_down_that_deletes_pvcs_is_judged_as_erasing_them() {
     let policy = json!({"whenScaled": "Delete"});
     let etcd = Layout::of(3).edit(|set| set["spec"]["persistentVolumeClaimRetentionPolicy"] = policy).start();
     etcd.kubectl("delete pvc data-etcd-0 --wait=false").succeeds();

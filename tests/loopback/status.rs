@@ -2,9 +2,8 @@
 
 use etcd_guard_tests::command::Signal;
 use etcd_guard_tests::loopback::{EtcdSet, Layout, Sandbox};
+use etcd_guard_tests::prelude::*;
 use serde_json::Value;
-
-use crate::support::*;
 
 #[test]
 fn status_of_a_healthy_etcd_agrees_with_etcd() {
@@ -15,7 +14,7 @@ fn status_of_a_healthy_etcd_agrees_with_etcd() {
 
     assert!(status.counts(3, 3).quorum && status.fault_tolerance == 1, "{status:#?}");
     assert!(status.findings.is_empty(), "{status:#?}");
-    for member in etcd.ctl.members() {
+    for member in etcd.ctl.members().iter() {
         let shown = status.member(&member.name);
         assert_eq!(u64::from_str_radix(&shown.id, 16), Ok(member.id));
         assert_eq!(
@@ -78,10 +77,11 @@ fn a_member_behind_a_stopped_kubelet_is_unknown_and_repair_keeps_it() {
     let repair = etcd.plugin("repair --yes --delete-data --grace 0s");
 
     assert_eq!(etcd.snapshot(), before, "{repair:?}");
+    repair.succeeds().says("Left etcd-2 alone");
 }
 
 #[test]
-fn with_no_member_in_reach_status_is_blind_and_does_not_claim_lost_quorum() {
+fn with_no_member_in_reach_status_is_blind_and_does_not_report_lost_quorum() {
     let etcd = EtcdSet::of(3);
     (0..3).for_each(|ordinal| etcd.stop_kubelet(ordinal));
     let status = Status::of(&etcd, 1);
@@ -127,7 +127,7 @@ fn watch_follows_a_change_until_it_is_interrupted() {
     watch.wait_until_it_says("down");
 
     watch.signal(Signal::Interrupt);
-    watch.wait().never_says("panicked");
+    watch.wait().succeeds().never_says("panicked");
 }
 
 #[test]

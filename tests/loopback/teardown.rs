@@ -1,10 +1,8 @@
 //! Once the whole is being deleted, nothing may be left hanging.
 
 use etcd_guard_tests::loopback::{EtcdSet, Layout, owned_by};
-use etcd_guard_tests::wait::eventually;
+use etcd_guard_tests::prelude::*;
 use serde_json::{Value, json};
-
-use crate::support::*;
 
 fn owned_etcd() -> EtcdSet {
     let layout = Layout::of(3);
@@ -63,5 +61,5 @@ fn pods_whose_statefulset_is_being_deleted_may_all_go() {
     let etcd =
         Layout::of(3).edit(|set| set["metadata"]["finalizers"] = json!(["loopback.test/hold"])).start();
     etcd.behind_the_guards_back(|| _ = etcd.kubectl("delete sts/etcd --wait=false").succeeds());
-    etcd.kubectl("delete pod --all").succeeds();
+    etcd.delete_pods("--all").succeeds();
 }

@@ -1,7 +1,7 @@
 //! `judge` against real etcd: every Stop and Remove is done, whatever the verdict, and etcd shows who was right.
 //!
 //! From a quorum, what `judge` admits must leave etcd writable, apart from a sole member's restart. What it denies
-//! must be refused by etcd too, or leave it unwritable.
+//! must be refused by etcd too if it is a removal, and leave etcd unwritable if it is a stop.
 
 use std::thread;
 use std::time::{Duration, Instant};
@@ -87,11 +87,12 @@ impl Trial {
                 refusal.trim().lines().last().unwrap_or_default()
             );
         }
+        assert!(verdict.is_ok(), "etcd took a removal that was judged {verdict:?}");
         self.kill(victim);
         self.spent = true;
-        self.expect_writable(verdict.is_ok(), &format!("a removal judged {verdict:?}"));
-        assert!(verdict.is_err() || self.hosts.ctl.members().iter().all(|member| member.id != id.0));
-        format!("{verdict:?}; removed; writable: {}", verdict.is_ok())
+        self.expect_writable(true, "an admitted removal");
+        assert!(self.hosts.ctl.members().iter().all(|member| member.id != id.0));
+        format!("{verdict:?}; removed")
     }
 
     fn kill(&mut self, victim: u8) {

@@ -9,6 +9,7 @@ use std::time::{Duration, Instant};
 
 use tempfile::NamedTempFile;
 
+use crate::messages::is_late;
 use crate::wait::{Attempt, eventually};
 
 const DEADLINE: Duration = Duration::from_secs(180);
@@ -99,6 +100,24 @@ impl Command {
     #[track_caller]
     pub fn run(self) -> Output {
         self.spawn().wait()
+    }
+
+    /// For kubectl. A busy machine can keep a review past its 3 s, which is no verdict, so this asks up to three times.
+    #[track_caller]
+    pub fn run_for_a_verdict(self) -> Output {
+        for _ in 0..2 {
+            let output = self.clone().run();
+            if output.ok() || !is_late(&output.stderr) {
+                return output;
+            }
+        }
+        self.run()
+    }
+
+    /// Runs it again and again, until it succeeds.
+    #[track_caller]
+    pub fn run_until_ok(self) -> Output {
+        eventually("it succeeds", || self.clone().run())
     }
 
     #[track_caller]

@@ -7,6 +7,9 @@ use std::time::{Duration, Instant};
 /// Generous, because only a failing test waits this long.
 pub const PATIENCE: Duration = Duration::from_secs(120);
 
+/// "Within seconds", on a busy machine.
+pub const PROMPTLY: Duration = Duration::from_secs(20);
+
 const FIRST_PAUSE: Duration = Duration::from_millis(50);
 const LONGEST_PAUSE: Duration = Duration::from_millis(500);
 

@@ -3,7 +3,8 @@
 use std::thread;
 use std::time::{Duration, Instant};
 
-use crate::harness::etcd::Etcd;
+use etcd_guard_tests::lab::Etcd;
+
 use crate::support::pods::Pods;
 use crate::support::sampling::{Side, interleave, percentile};
 use crate::support::table::{self, Figure};

@@ -1,6 +1,7 @@
 //! What the webhook adds to a delete, for one caller.
 
-use crate::harness::etcd::Etcd;
+use etcd_guard_tests::lab::Etcd;
+
 use crate::support::pods::Pods;
 use crate::support::sampling::{interleave, percentile};
 use crate::support::table::{self, Bar};

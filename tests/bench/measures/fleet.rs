@@ -3,10 +3,12 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use etcd_guard_tests::loopback::{Hosts, Level, Replica, Reply, Sandbox};
+use etcd_guard_tests::api::Reply;
+use etcd_guard_tests::lab::script;
+use etcd_guard_tests::loopback::{Hosts, Level, Replica, Sandbox};
+use etcd_guard_tests::messages::{BLIND, ONE_OF_THREE};
 use serde_json::{Value, json};
 
-use crate::harness::lab::{BLIND, LOST_QUORUM, script};
 use crate::support::population::{PODS_PER_SET, in_parallel, populate};
 use crate::support::sampling::{Side, interleave, percentile};
 use crate::support::setting;
@@ -74,7 +76,7 @@ impl Fleet {
         in_parallel(self.sets.iter(), |pods| {
             self.admit(&pods[0], false);
             let (second, _) = self.review_delete(&pods[1], true);
-            assert!(second.text.contains(LOST_QUORUM) && !second.text.contains(BLIND), "{second:?}");
+            assert!(second.text.contains(ONE_OF_THREE) && !second.text.contains(BLIND), "{second:?}");
         });
     }
 

@@ -1,8 +1,8 @@
 //! The memory of a webhook that has just started.
 
-use etcd_guard_tests::loopback::Api;
+use etcd_guard_tests::api::Api;
+use etcd_guard_tests::lab::{install_guard, kubectl};
 
-use crate::harness::lab::{install_guard, kubectl};
 use crate::support::table::{self, Bar, Figure};
 use crate::support::webhook::{Reviews, mebibytes, replicas};
 

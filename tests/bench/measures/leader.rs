@@ -4,12 +4,13 @@ use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use etcd_client::Client;
+use etcd_guard_tests::lab::Etcd;
+use etcd_guard_tests::runtime::{RUNTIME, bounded};
+use etcd_guard_tests::statefulset::EtcdStatefulSet;
 use etcd_guard_tests::wait::eventually;
 use tokio::task::JoinSet;
 use tokio::time::{MissedTickBehavior, interval};
 
-use crate::harness::etcd::Etcd;
-use crate::harness::{RUNTIME, bounded};
 use crate::support::members::{address, leader, make_leader, reset};
 use crate::support::sampling::{Side, interleave, percentile, spread};
 use crate::support::table::{self, Bar};
@@ -22,7 +23,7 @@ const WRITE_DEADLINE: Duration = Duration::from_secs(5);
 
 pub fn measure(etcd: &Etcd) {
     let stalls = interleave(setting("BENCH_SAMPLES", 3), |side, _| {
-        etcd.lab.plugin("scale sts/etcd --replicas 4 --yes").run().succeeds();
+        etcd.plugin("scale sts/etcd --replicas 4 --yes").succeeds();
         etcd.assert_voters(4);
         make_leader(etcd, LEAVING);
         let stall = remove_leader(etcd, side);

@@ -3,9 +3,10 @@
 use std::time::Duration;
 
 use etcd_guard_tests::command::{Command, repository};
+use etcd_guard_tests::lab::Etcd;
+use etcd_guard_tests::statefulset::EtcdStatefulSet;
 
-use crate::harness::etcd::Etcd;
-use crate::support::members::{FOUNDERS, make_leader, reset};
+use crate::support::members::{make_leader, reset};
 use crate::support::sampling::{Side, interleave, percentile, run_timed, spread};
 use crate::support::table::{self, Bar};
 use crate::support::{bare_kubectl, setting};
@@ -16,7 +17,7 @@ const HEALTH_INTERVAL: Duration = Duration::from_secs(5);
 pub fn measure(etcd: &Etcd) {
     make_leader(etcd, "etcd-0");
     std::thread::sleep(HEALTH_INTERVAL);
-    let (spec, founders) = (etcd.spec_without_replicas(), etcd.incarnations(&FOUNDERS));
+    let (spec, founders) = (etcd.spec_without_replicas(), etcd.incarnations(0..3));
 
     let times = interleave(setting("BENCH_SAMPLES", 2), |side, _| {
         let grown = run_timed(match side {
@@ -25,7 +26,7 @@ pub fn measure(etcd: &Etcd) {
         });
         grown.succeeds();
         etcd.assert_voters(5);
-        assert_eq!(etcd.incarnations(&FOUNDERS), founders, "{side:?} restarted a member");
+        assert_eq!(etcd.incarnations(0..3), founders, "{side:?} restarted a member");
         assert_eq!(etcd.spec_without_replicas(), spec, "{side:?} left the template changed");
         reset(etcd);
         grown.took

@@ -1,16 +1,17 @@
 //! `status`, against etcdctl in a member's Pod.
 
+use etcd_guard_tests::cleanup::Finally;
 use etcd_guard_tests::command::{Command, Output};
+use etcd_guard_tests::lab::Etcd;
+use etcd_guard_tests::statefulset::EtcdStatefulSet;
 
-use crate::harness::Finally;
-use crate::harness::etcd::Etcd;
 use crate::support::members::make_leader;
 use crate::support::sampling::{Side, interleave, percentile, run_timed, spread};
 use crate::support::table::{self, Bar};
 use crate::support::{bare_kubectl, setting};
 
 const PAIRS: usize = 15;
-const HUNG: &str = "etcd-2";
+const HUNG: u8 = 2;
 const MEMBER_UNHEALTHY: i32 = 4;
 
 pub fn healthy(etcd: &Etcd) {
@@ -47,7 +48,7 @@ pub fn hung(etcd: &Etcd) {
             Side::Baseline => output.fails().says("Failed to get the status of endpoint"),
             Side::Ours => output.exits(MEMBER_UNHEALTHY),
         };
-        output.says(HUNG).took
+        output.says(&etcd.pod_name(HUNG)).took
     });
     let bar = Bar { target: 0.5, goal: 0.2 };
     table::compared("`status`, one member hung", percentile(&times, 50), Some(bar), &spread(&times));

@@ -1,8 +1,8 @@
 //! How often the API server calls the webhook about Pods that have nothing to do with etcd.
 
+use etcd_guard_tests::lab::Etcd;
 use serde_json::json;
 
-use crate::harness::etcd::Etcd;
 use crate::support::pods::{Pods, UNGUARDED, idle_spec};
 use crate::support::sampling::Side;
 use crate::support::table::{self, Bar, Figure};
@@ -23,7 +23,7 @@ pub fn measure(etcd: &Etcd) {
             "template": {"metadata": {"labels": labels}, "spec": idle_spec()},
         },
     });
-    lab.kubectl("create -f -").stdin(set.to_string()).run().succeeds();
+    lab.kubectl_command("create -f -").stdin(set.to_string()).run().succeeds();
     let pods = Pods::prepare(lab);
     pods.wait_until_running("web-0");
 
@@ -33,7 +33,7 @@ pub fn measure(etcd: &Etcd) {
         assert!(reply.ok(), "{reply:?}");
     }
     // This waits until they are gone, so the kubelet's own deletes are counted too.
-    lab.kubectl("delete pods").args(UNRELATED).run().succeeds();
+    lab.kubectl_command("delete pods").args(UNRELATED).run().succeeds();
     let after = Reviews::on_the_lab(&pods.api);
 
     pods.time_delete(Side::Ours).expect("the delete is admitted");
@@ -45,5 +45,5 @@ pub fn measure(etcd: &Etcd) {
         Bar { target: Figure::Count(0), goal: Figure::Count(0) },
         &format!("{} deletes", UNRELATED.len() * (DRY_RUNS + 1)),
     );
-    lab.kubectl("delete sts/web --cascade=foreground").run().succeeds();
+    lab.kubectl("delete sts/web --cascade=foreground").succeeds();
 }

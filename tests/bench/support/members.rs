@@ -1,20 +1,19 @@
 //! Setting etcd up between samples, with its own API and kubectl.
 
+use etcd_guard_tests::direct::{ask, endpoint};
+use etcd_guard_tests::lab::Etcd;
+use etcd_guard_tests::runtime::{Fallible, RUNTIME};
+use etcd_guard_tests::statefulset::EtcdStatefulSet;
 use etcd_guard_tests::wait::eventually;
-
-use crate::harness::etcd::{Etcd, ask, endpoint};
-use crate::harness::{Fallible, RUNTIME};
-
-pub const FOUNDERS: [&str; 3] = ["etcd-0", "etcd-1", "etcd-2"];
 
 #[track_caller]
 pub fn address(etcd: &Etcd, pod: &str) -> String {
-    endpoint(&etcd.pod(pod)).expect("the Pod has an address")
+    endpoint(&etcd.get(&format!("pods/{pod}"))).expect("the Pod has an address")
 }
 
 /// The leader's ID as `etcd-0` knows it, or 0.
 pub fn leader(etcd: &Etcd) -> u64 {
-    etcd.call("etcd-0", |mut etcd| async move { etcd.status().await }).leader()
+    etcd.call(0, |mut etcd| async move { etcd.status().await }).leader()
 }
 
 pub fn make_leader(etcd: &Etcd, name: &str) {
@@ -31,7 +30,7 @@ pub fn make_leader(etcd: &Etcd, name: &str) {
     });
 }
 
-/// Back to the first three members, led by `etcd-0`, with no other claim and no ledger.
+/// Back to the first three members, led by `etcd-0`, with no other PVC and no ledger.
 pub fn reset(etcd: &Etcd) {
     make_leader(etcd, "etcd-0");
     for name in ["etcd-4", "etcd-3"] {
@@ -46,7 +45,7 @@ pub fn reset(etcd: &Etcd) {
         "delete --ignore-not-found pvc data-etcd-3 data-etcd-4",
         "delete --ignore-not-found lease etcd-guard-sts-etcd",
     ] {
-        eventually(&format!("`kubectl {line}` passes"), || etcd.lab.kubectl(line).run());
+        eventually(&format!("`kubectl {line}` passes"), || etcd.kubectl(line));
     }
     etcd.wait_until_healthy(3);
 }

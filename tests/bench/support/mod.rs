@@ -8,8 +8,7 @@ pub mod table;
 pub mod webhook;
 
 use etcd_guard_tests::command::Command;
-
-use crate::harness::lab::Lab;
+use etcd_guard_tests::lab::Lab;
 
 /// kubectl for timing. The harness's own goes through a shell script, which would add to both sides of a ratio.
 pub fn bare_kubectl(lab: &Lab, line: &str) -> Command {

@@ -2,12 +2,12 @@
 
 use std::time::{Duration, Instant};
 
-use etcd_guard_tests::loopback::{Api, Reply};
+use etcd_guard_tests::api::{Api, Reply};
+use etcd_guard_tests::lab::Lab;
 use etcd_guard_tests::wait::eventually;
 use serde_json::{Value, json};
 
 use super::sampling::Side;
-use crate::harness::lab::Lab;
 
 const GUARDED: &str = "etcd-0";
 /// It belongs to no StatefulSet, so the API server does not even evaluate the chart's conditions for it.
@@ -25,7 +25,7 @@ impl Pods {
         let pods = Self { api: Api::from_kubeconfig(), collection };
         let pod =
             json!({"apiVersion": "v1", "kind": "Pod", "metadata": {"name": UNGUARDED}, "spec": idle_spec()});
-        lab.kubectl("apply -f -").stdin(pod.to_string()).run().succeeds();
+        lab.kubectl_command("apply -f -").stdin(pod.to_string()).run().succeeds();
         pods.wait_until_running(UNGUARDED);
         pods
     }

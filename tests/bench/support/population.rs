@@ -3,8 +3,9 @@
 use std::sync::Mutex;
 use std::{fs, thread};
 
+use etcd_guard_tests::api::Api;
 use etcd_guard_tests::command::repository;
-use etcd_guard_tests::loopback::{Api, owned_by};
+use etcd_guard_tests::loopback::owned_by;
 use serde_json::{Value, json};
 
 pub const PODS_PER_SET: usize = 10;
@@ -65,16 +66,16 @@ impl Place<'_> {
         self.api.create(&set)
     }
 
-    /// The Pod and the claim, as the StatefulSet controller and a kubelet would leave them.
+    /// The Pod and the PVC, as the StatefulSet controller and a kubelet would leave them.
     fn add_member(&self, set: &Value, ordinal: usize, address: &str) -> Value {
         let app = set["metadata"]["name"].as_str().expect("a name");
-        let (name, claim) = (format!("{app}-{ordinal}"), format!("data-{app}-{ordinal}"));
+        let (name, pvc) = (format!("{app}-{ordinal}"), format!("data-{app}-{ordinal}"));
         let storage = &set["spec"]["volumeClaimTemplates"][0]["spec"];
-        self.post("persistentvolumeclaims", &json!({"metadata": {"name": claim}, "spec": storage}));
+        self.post("persistentvolumeclaims", &json!({"metadata": {"name": pvc}, "spec": storage}));
 
         let mut spec = set["spec"]["template"]["spec"].clone();
         spec["nodeName"] = format!("node-{ordinal}").into();
-        spec["volumes"] = json!([{"name": "data", "persistentVolumeClaim": {"claimName": claim}}]);
+        spec["volumes"] = json!([{"name": "data", "persistentVolumeClaim": {"claimName": pvc}}]);
         let labels = json!({"app": app, "statefulset.kubernetes.io/pod-name": name});
         let container = json!({"name": "etcd", "ready": true, "containerID": name, "state": {"running": {}}});
         self.api.create(&json!({

@@ -2,7 +2,7 @@
 
 use std::ops::Sub;
 
-use etcd_guard_tests::loopback::Api;
+use etcd_guard_tests::api::Api;
 use etcd_guard_tests::wait::eventually;
 
 pub const PODS: &str = "/api/v1/namespaces/etcd-guard/pods";

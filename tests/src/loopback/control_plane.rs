@@ -5,9 +5,10 @@ use std::net::Ipv4Addr;
 use k8s_openapi::ByteString;
 use serde_json::{Value, json};
 
+use super::Authority;
 use super::pki::new_key;
 use super::process::{Process, Scratch};
-use super::{Api, Authority};
+use crate::api::Api;
 use crate::wait::eventually;
 
 const CONTROLLERS: &str = "statefulset,garbagecollector,namespace,pvc-protection,disruption";
@@ -62,9 +63,10 @@ impl ControlPlane {
             "--disable-admission-plugins=ServiceAccount,TaintNodesByCondition".to_owned(),
             "--enable-priority-and-fairness=false".to_owned(),
         ];
+        // Collecting garbage less often leaves more of the CPU to the tests.
         let mut servers = vec![
             scratch.start("storage.log", &storage, &[]),
-            scratch.start("apiserver.log", &api_server, &[]),
+            scratch.start("apiserver.log", &api_server, &[("GOGC".into(), "400".into())]),
         ];
         let url = format!("https://{address}:26443");
         let [admin, kubelet] =

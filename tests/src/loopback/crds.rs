@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 
-use super::Api;
+use crate::api::Api;
 use crate::command::repository;
 use crate::wait::eventually;
 

@@ -6,8 +6,11 @@ use std::ops::Deref;
 use serde_json::{Value, json};
 
 use super::kubelet::Slot;
-use super::{Etcdctl, Layout, Reply, Sandbox};
+use super::{Etcdctl, Layout, Sandbox};
 use crate::command::Signal;
+use crate::members::Members;
+use crate::namespace::Namespace;
+use crate::statefulset::EtcdStatefulSet;
 use crate::wait::eventually;
 
 pub struct EtcdSet {
@@ -26,63 +29,26 @@ impl Deref for EtcdSet {
     }
 }
 
+impl EtcdStatefulSet for EtcdSet {
+    fn namespace(&self) -> &Namespace {
+        &self.sandbox
+    }
+
+    fn name(&self) -> &str {
+        &self.name
+    }
+
+    #[track_caller]
+    fn members(&self) -> Members {
+        self.ctl.members()
+    }
+}
+
 impl EtcdSet {
     /// A plain, healthy, guarded `sts/etcd`.
     #[track_caller]
     pub fn of(replicas: u8) -> Self {
         Layout::of(replicas).start()
-    }
-
-    #[track_caller]
-    pub fn spec(&self) -> Value {
-        self.get(&format!("statefulsets/{}", self.name))["spec"].take()
-    }
-
-    #[track_caller]
-    pub fn replicas(&self) -> u8 {
-        serde_json::from_value(self.spec()["replicas"].take()).expect("a number")
-    }
-
-    /// Null while there is no such Pod.
-    pub fn pod(&self, ordinal: u8) -> Value {
-        self.find(&format!("pods/{}", self.pod_name(ordinal))).unwrap_or_default()
-    }
-
-    /// Changes whenever that member's Pod or container starts anew.
-    pub fn incarnation(&self, ordinal: u8) -> Value {
-        self.container_status(ordinal)["containerID"].take()
-    }
-
-    /// All that a refused command must leave as it was.
-    #[track_caller]
-    pub fn snapshot(&self) -> Value {
-        let claims = self.get("persistentvolumeclaims");
-        let claims = claims["items"].as_array().into_iter().flatten().map(|claim| &claim["metadata"]);
-        json!({
-            "spec": self.spec(),
-            "members": format!("{:?}", self.ctl.members()),
-            "pods": (0..self.replicas()).map(|n| self.pod(n)["metadata"]["uid"].take()).collect::<Value>(),
-            "claims": claims.map(|claim| json!([claim["uid"], claim["deletionTimestamp"]])).collect::<Value>(),
-        })
-    }
-
-    pub fn evict(&self, ordinal: u8) -> Reply {
-        self.evict_with(ordinal, &json!({}))
-    }
-
-    /// As `kubectl drain --dry-run=server` does it: only the body says that it is a dry run.
-    pub fn evict_dry_run(&self, ordinal: u8) -> Reply {
-        self.evict_with(ordinal, &json!({"dryRun": ["All"]}))
-    }
-
-    fn evict_with(&self, ordinal: u8, options: &Value) -> Reply {
-        let name = self.pod_name(ordinal);
-        let eviction = json!({"apiVersion": "policy/v1", "kind": "Eviction", "metadata": {"name": name}, "deleteOptions": options});
-        self.api().send("POST", &self.path(&format!("pods/{name}/eviction")), eviction.to_string())
-    }
-
-    pub fn delete_pod(&self, ordinal: u8) -> Reply {
-        self.api().send("DELETE", &self.path(&format!("pods/{}", self.pod_name(ordinal))), "")
     }
 
     /// Until every Pod is Ready and its member healthy.
@@ -131,7 +97,7 @@ impl EtcdSet {
         self.signal(ordinal, Signal::Continue);
     }
 
-    /// Crashes the member and empties its volume. The claim stays the same.
+    /// Crashes the member and empties its volume. The PVC stays the same.
     #[track_caller]
     pub fn wipe(&self, ordinal: u8) {
         self.crash(ordinal);
@@ -140,21 +106,21 @@ impl EtcdSet {
         }
     }
 
-    /// Crashes the member and gives it a new Pod on a new, empty claim.
+    /// Crashes the member and gives it a new Pod on a new, empty PVC.
     #[track_caller]
-    pub fn lose_claim(&self, ordinal: u8) {
+    pub fn lose_pvc(&self, ordinal: u8) {
         self.crash(ordinal);
         let name = self.pod_name(ordinal);
-        let claim = format!("persistentvolumeclaims/data-{name}");
-        let old = self.get(&claim)["metadata"]["uid"].take();
+        let pvc = format!("persistentvolumeclaims/data-{name}");
+        let old = self.get(&pvc)["metadata"]["uid"].take();
         self.behind_the_guards_back(|| {
-            _ = self.kubectl(&format!("delete --wait=false {claim} pods/{name}")).succeeds()
+            _ = self.kubectl(&format!("delete --wait=false {pvc} pods/{name}")).succeeds()
         });
-        eventually("the Pod has a new claim", || {
-            // The StatefulSet controller makes a missing claim only when something wakes it.
+        eventually("the Pod has a new PVC", || {
+            // The StatefulSet controller makes a missing PVC only when something wakes it.
             let nudge = json!({"metadata": {"annotations": {"loopback.test/nudge": jiff::Timestamp::now()}}});
             self.api().update(&self.manifest, &nudge);
-            self.find(&claim)
+            self.find(&pvc)
                 .is_some_and(|new| new["metadata"]["uid"] != old && new["status"]["phase"] == "Bound")
         });
     }
@@ -178,18 +144,6 @@ impl EtcdSet {
 
     pub fn has_lost_a_reply(&self, ordinal: u8) -> bool {
         self.slot(ordinal, |slot| slot.last_words.is_none())
-    }
-
-    fn pod_name(&self, ordinal: u8) -> String {
-        format!("{}-{ordinal}", self.name)
-    }
-
-    fn container_status(&self, ordinal: u8) -> Value {
-        let pod = self.pod(ordinal);
-        let mut statuses = pod["status"]["containerStatuses"].as_array().into_iter().flatten();
-        let is_etcd =
-            |status: &&Value| status["image"].as_str().is_some_and(|image| image.contains("/etcd:"));
-        statuses.find(is_etcd).cloned().unwrap_or_default()
     }
 
     fn signal(&self, ordinal: u8, signal: Signal) {

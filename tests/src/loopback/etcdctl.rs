@@ -1,30 +1,10 @@
 //! Asks etcd itself, through its own client, so that no outcome rests on the code under test.
 
-use serde::Deserialize;
-
 use super::network::Subnet;
 use super::{Authority, Sandbox};
 use crate::command::{Command, Output};
+use crate::members::{Member, Members};
 use crate::wait::eventually;
-
-#[derive(Clone, Debug, Deserialize, PartialEq)]
-pub struct Member {
-    #[serde(rename = "ID")]
-    pub id: u64,
-    /// Empty until it first starts.
-    #[serde(default)]
-    pub name: String,
-    #[serde(default, rename = "isLearner")]
-    pub learner: bool,
-    #[serde(rename = "peerURLs")]
-    pub peer_urls: Vec<String>,
-}
-
-impl Member {
-    pub fn hex_id(&self) -> String {
-        format!("{:x}", self.id)
-    }
-}
 
 /// Members are named by ordinal. Questions about the whole cluster go to the first that answers.
 #[derive(Clone)]
@@ -81,25 +61,21 @@ impl Etcdctl {
         std::net::TcpStream::connect((self.subnet.member(ordinal), 2379)).is_ok()
     }
 
-    /// In the order of their peer URLs, which is that of their ordinals.
     #[track_caller]
-    pub fn members(&self) -> Vec<Member> {
-        let listed = self.run("member list -w json").json()["members"].take();
-        let mut members: Vec<Member> = serde_json::from_value(listed).expect("a member list");
-        members.sort_by(|a, b| a.peer_urls.cmp(&b.peer_urls));
-        members
+    pub fn members(&self) -> Members {
+        Members::through(|line| self.run(line))
     }
 
     #[track_caller]
     pub fn voters(&self) -> Vec<String> {
-        self.members().into_iter().filter(|member| !member.learner).map(|member| member.name).collect()
+        self.members().voters().map(|member| member.name.clone()).collect()
     }
 
     #[track_caller]
     pub fn member(&self, ordinal: u8) -> Member {
         let host = format!("//{}:", self.subnet.member(ordinal));
-        let is_there = |member: &Member| member.peer_urls.iter().any(|url| url.contains(&host));
-        self.members().into_iter().find(is_there).expect("a member with that ordinal")
+        let is_there = |member: &&Member| member.peer_urls.iter().any(|url| url.contains(&host));
+        self.members().iter().find(is_there).cloned().expect("a member with that ordinal")
     }
 
     #[track_caller]

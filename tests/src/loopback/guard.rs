@@ -6,8 +6,10 @@ use k8s_openapi::ByteString;
 use serde_json::{Value, json};
 
 use super::process::Process;
-use super::{Api, Authority, Identity, Level};
+use super::{Authority, Identity, Level};
+use crate::api::Api;
 use crate::command::{Command, built, repository};
+use crate::metrics::decisions;
 use crate::wait::eventually;
 
 /// On a namespace, it names the guard that judges it. Without it, the level's own guard does.
@@ -147,6 +149,16 @@ impl Replica {
 
     pub fn process_id(&self) -> u32 {
         self.process.lock().unwrap().as_ref().expect("the replica runs").id()
+    }
+
+    /// How many reviews of `resource` it has answered with `outcome`, or with any if that is empty.
+    #[track_caller]
+    pub fn decisions(&self, resource: &str, outcome: &str) -> u64 {
+        decisions(&self.metrics(), resource, outcome)
+    }
+
+    pub fn metrics(&self) -> String {
+        self.admin.send("GET", "/metrics", "").text
     }
 
     /// Replaces the files in its `--tls-dir`.

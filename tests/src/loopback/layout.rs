@@ -1,4 +1,4 @@
-//! Builds an etcd StatefulSet. It starts out plain: flags, no TLS, a fixed member list, a claim each.
+//! Builds an etcd StatefulSet. It starts out plain: flags, no TLS, a fixed member list, a PVC each.
 
 use serde_json::{Value, json};
 

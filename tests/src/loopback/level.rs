@@ -8,7 +8,8 @@ use super::control_plane::ControlPlane;
 use super::kubelet::Kubelet;
 use super::network::Network;
 use super::process::{Scratch, require};
-use super::{Api, ClusterApi, Guard, crds};
+use super::{ClusterApi, Guard, crds};
+use crate::api::Api;
 use crate::command::Command;
 
 const TOOLS: [&str; 6] = ["etcd", "etcdctl", "kube-apiserver", "kube-controller-manager", "kubectl", "helm"];
@@ -53,7 +54,7 @@ impl Level {
     }
 
     fn without_controllers(crds: Option<ClusterApi>) -> Self {
-        let network = Network::claim();
+        let network = Network::reserve();
         let scratch = Arc::new(Scratch::new());
         let control_plane = ControlPlane::start(&scratch, network.control_plane());
         if let Some(newest) = crds {

@@ -1,9 +1,9 @@
 //! Real etcd, kube-apiserver and kube-controller-manager on loopback addresses, with no root.
 //!
-//! A [`Level`] is one Kubernetes with a stand-in kubelet. Each test takes a [`Sandbox`] in it, and
+//! A [`Level`] is one Kubernetes with a simulated kubelet. Each test takes a [`Sandbox`] in it, and
 //! starts etcd there from a [`Layout`] (a StatefulSet) or on [`Hosts`] (no Pods).
 
-mod api;
+pub mod cluster_api;
 mod control_plane;
 mod crds;
 mod etcd_set;
@@ -18,10 +18,9 @@ mod pki;
 mod process;
 mod sandbox;
 
-pub use api::{Api, Reply};
 pub use crds::ClusterApi;
 pub use etcd_set::EtcdSet;
-pub use etcdctl::{Etcdctl, Member};
+pub use etcdctl::Etcdctl;
 pub use guard::{Guard, Replica};
 pub use hosts::Hosts;
 pub use layout::Layout;

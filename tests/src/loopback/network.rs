@@ -17,11 +17,12 @@ pub(super) struct Network {
 }
 
 impl Network {
-    pub(super) fn claim() -> Self {
+    pub(super) fn reserve() -> Self {
         // Starting at a different place each time keeps clear of a run that is still being cleaned up.
         let mut runs = (100..=250).cycle().skip(std::process::id() as usize % 151).take(151);
-        let claim = |run| Some((run, TcpListener::bind((Ipv4Addr::new(127, run, 0, 1), LOCK_PORT)).ok()?));
-        let (run, lock) = runs.find_map(claim).expect("these tests need all of 127.0.0.0/8, as Linux has it");
+        let reserve = |run| Some((run, TcpListener::bind((Ipv4Addr::new(127, run, 0, 1), LOCK_PORT)).ok()?));
+        let (run, lock) =
+            runs.find_map(reserve).expect("these tests need all of 127.0.0.0/8, as Linux has it");
         Self { run, next: AtomicU8::new(1), _lock: lock }
     }
 

@@ -31,7 +31,7 @@ impl Authority {
         self.0.key().serialize_pem()
     }
 
-    pub(super) fn der(&self) -> Vec<u8> {
+    pub(crate) fn der(&self) -> Vec<u8> {
         self.0.der().to_vec()
     }
 

@@ -1,6 +1,7 @@
 //! What one test has to itself: a namespace, a subnet, a directory and some Nodes.
 
 use std::fs;
+use std::ops::Deref;
 use std::sync::Arc;
 
 use serde_json::{Value, json};
@@ -8,8 +9,9 @@ use serde_json::{Value, json};
 use super::guard::GUARD_LABEL;
 use super::network::Subnet;
 use super::process::tail;
-use super::{Api, Guard, Level};
-use crate::command::{Command, Output};
+use super::{Guard, Level};
+use crate::command::Command;
+use crate::namespace::Namespace;
 use crate::wait::eventually;
 
 /// Marks what a sandbox made outside its namespace.
@@ -22,10 +24,18 @@ enum Judge {
 }
 
 pub struct Sandbox {
-    pub namespace: String,
+    inner: Namespace,
     judge: Judge,
     pub(super) subnet: Subnet,
     pub level: Arc<Level>,
+}
+
+impl Deref for Sandbox {
+    type Target = Namespace;
+
+    fn deref(&self) -> &Namespace {
+        &self.inner
+    }
 }
 
 impl Sandbox {
@@ -53,9 +63,9 @@ impl Sandbox {
         // Kubermatic finds a namespace's owner by this prefix, and nobody else minds it.
         let namespace = format!("cluster-t{:03}", subnet.test);
         let judge = judge(&level, &namespace);
-        let sandbox = Self { namespace, judge, subnet, level };
-        let metadata = json!({"name": sandbox.namespace});
-        sandbox.api().create(&json!({"apiVersion": "v1", "kind": "Namespace", "metadata": metadata}));
+        let (api, plugin) = (level.api().clone(), level.aim(Command::plugin()));
+        let inner = Namespace::new(&namespace, &json!({}), api, level.kubectl(), plugin);
+        let sandbox = Self { inner, judge, subnet, level };
         sandbox.level.kubelet.serve(&sandbox.namespace, subnet);
         sandbox.route_to_guard();
         sandbox
@@ -86,69 +96,6 @@ impl Sandbox {
             Judge::Own(guard) => guard,
             Judge::Level | Judge::Nobody => self.level.guard(),
         }
-    }
-
-    pub fn api(&self) -> &Api {
-        self.level.api()
-    }
-
-    #[track_caller]
-    pub fn kubectl(&self, line: &str) -> Output {
-        self.kubectl_command(line).run()
-    }
-
-    pub fn kubectl_command(&self, line: &str) -> Command {
-        self.level.kubectl().args(["-n", &self.namespace]).line(line)
-    }
-
-    /// Has a request judged, and neither stored nor reserved.
-    #[track_caller]
-    pub fn dry_run(&self, line: &str) -> Output {
-        self.kubectl_command(line).arg("--dry-run=server").run()
-    }
-
-    #[track_caller]
-    pub fn plugin(&self, line: &str) -> Output {
-        self.plugin_command(line).run()
-    }
-
-    #[track_caller]
-    pub fn plugin_command(&self, line: &str) -> Command {
-        self.level.aim(Command::plugin()).line(line).args(["-n", &self.namespace])
-    }
-
-    /// Creates `object` in the namespace, with its status.
-    #[track_caller]
-    pub fn create(&self, mut object: Value) -> Value {
-        object["metadata"]["namespace"] = self.namespace.as_str().into();
-        self.api().create(&object)
-    }
-
-    #[track_caller]
-    pub fn secret(&self, name: &str, data: Value) -> Value {
-        self.create(
-            json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": name}, "stringData": data}),
-        )
-    }
-
-    /// The API path of something in the namespace, such as `pods/etcd-0` or `leases`.
-    pub fn path(&self, what: &str) -> String {
-        let group = match what.split(['/', '?']).next() {
-            Some("statefulsets") => "apis/apps/v1",
-            Some("leases") => "apis/coordination.k8s.io/v1",
-            Some("poddisruptionbudgets") => "apis/policy/v1",
-            _ => "api/v1",
-        };
-        format!("/{group}/namespaces/{}/{what}", self.namespace)
-    }
-
-    pub fn find(&self, what: &str) -> Option<Value> {
-        self.api().get(&self.path(what))
-    }
-
-    #[track_caller]
-    pub fn get(&self, what: &str) -> Value {
-        self.api().send("GET", &self.path(what), "").json()
     }
 
     /// Writes a file, and returns its path.

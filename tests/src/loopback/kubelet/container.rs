@@ -32,7 +32,13 @@ pub(super) fn is_broken(container: &Container) -> bool {
 pub(in crate::loopback) fn tuning(closed_address: &str) -> Vec<(String, String)> {
     // Go dials loopback addresses directly and names through the proxy, so no name is ever looked up.
     let proxy = format!("http://{closed_address}");
-    let settings = [("ETCD_UNSAFE_NO_FSYNC", "true"), ("HTTP_PROXY", &proxy), ("HTTPS_PROXY", &proxy)];
+    // With dozens of members on a few cores, more threads would only spend CPU on waking each other.
+    let settings = [
+        ("ETCD_UNSAFE_NO_FSYNC", "true"),
+        ("GOMAXPROCS", "1"),
+        ("HTTP_PROXY", &proxy),
+        ("HTTPS_PROXY", &proxy),
+    ];
     settings.map(|(name, value)| (name.to_owned(), value.to_owned())).into()
 }
 
@@ -43,7 +49,7 @@ pub(super) struct Launch {
 }
 
 impl Launch {
-    /// `None` while a claim, Secret or ConfigMap is missing.
+    /// `None` while a PVC, Secret or ConfigMap is missing.
     pub(super) fn prepare(
         shared: &Shared,
         scratch: &Scratch,
@@ -112,10 +118,10 @@ impl Source<'_> {
         let mounts = container.volume_mounts.iter().flatten().map(|mount| {
             let volume = volumes.iter().find(|volume| volume.name == mount.name)?;
             let dir = match &volume.persistent_volume_claim {
-                Some(claim) => from_value(
-                    self.get("persistentvolumeclaims", &claim.claim_name)?["metadata"]["uid"].take(),
-                )
-                .ok()?,
+                Some(pvc) => {
+                    from_value(self.get("persistentvolumeclaims", &pvc.claim_name)?["metadata"]["uid"].take())
+                        .ok()?
+                }
                 None => format!("{}-{}", self.pod.uid()?, volume.name),
             };
             Some(Mount { path: mount.mount_path.clone(), dir: root.join(dir), files: self.files(volume)? })

@@ -1,4 +1,4 @@
-//! A stand-in for the scheduler and every kubelet. Containers of the image `loopback.test/etcd` run
+//! Simulates the scheduler and every kubelet. Containers of the image `loopback.test/etcd` run
 //! the real etcd; any other is only reported as running.
 
 mod container;
@@ -19,12 +19,12 @@ use serde_json::json;
 use tokio::task::JoinHandle;
 
 pub(super) use self::container::{IMAGE, RUNS_ANNOTATION, tuning};
-use super::Api;
-use super::api::RUNTIME;
 use super::control_plane::ControlPlane;
 use super::network::{Network, Subnet};
 use super::process::{Process, Scratch};
 use super::sandbox::SANDBOX_LABEL;
+use crate::api::Api;
+use crate::runtime::RUNTIME;
 
 pub(super) struct Kubelet {
     shared: Arc<Shared>,
@@ -58,7 +58,7 @@ pub(super) struct Slot {
     pub(super) black_hole: Option<TcpListener>,
     /// The next port-forward that carries these bytes delivers them, and then stays silent.
     pub(super) last_words: Option<Vec<u8>>,
-    /// Where the Pod's claims and emptyDirs are.
+    /// Where the Pod's PVCs and emptyDirs are.
     pub(super) data: Vec<std::path::PathBuf>,
     /// A Pod of this name has a worker. The next one waits, as both have the same address.
     occupied: bool,
@@ -159,7 +159,7 @@ fn ordinal(pod: &str) -> u8 {
 }
 
 async fn start_workers(shared: Arc<Shared>, writer: reflector::store::Writer<Pod>) {
-    let pods = watcher(kube::Api::all(shared.api.0.clone()), watcher::Config::default());
+    let pods = watcher(kube::Api::all(shared.api.client()), watcher::Config::default());
     let mut pods = pods.default_backoff().reflect(writer).applied_objects().boxed();
     let mut known = HashSet::new();
     while let Some(event) = pods.next().await {

@@ -90,14 +90,14 @@ impl Worker<'_> {
         self.send_report(pod);
     }
 
-    /// Like the scheduler, this waits for claims that are missing or on their way out.
+    /// Like the scheduler, this waits for PVCs that are missing or on their way out.
     fn bind(&self, pod: &Pod) {
         let api = &self.shared.api;
         let volumes = pod.spec.iter().flat_map(|spec| spec.volumes.iter().flatten());
-        for claim in volumes.filter_map(|volume| volume.persistent_volume_claim.as_ref()) {
+        for pvc in volumes.filter_map(|volume| volume.persistent_volume_claim.as_ref()) {
             let path =
-                format!("/api/v1/namespaces/{}/persistentvolumeclaims/{}", self.namespace, claim.claim_name);
-            if !api.get(&path).is_some_and(|claim| claim["metadata"]["deletionTimestamp"].is_null()) {
+                format!("/api/v1/namespaces/{}/persistentvolumeclaims/{}", self.namespace, pvc.claim_name);
+            if !api.get(&path).is_some_and(|pvc| pvc["metadata"]["deletionTimestamp"].is_null()) {
                 return sleep(4 * TICK);
             }
             api.send("PATCH", &format!("{path}/status"), json!({"status": {"phase": "Bound"}}).to_string());

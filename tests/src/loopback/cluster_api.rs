@@ -1,9 +1,10 @@
-//! A Cluster API cluster named `workload`, on real members. Tests play the controllers' steps.
+//! A Cluster API cluster named `workload`, on real members. Tests simulate the controllers' steps.
 
-use etcd_guard_tests::command::Output;
-use etcd_guard_tests::loopback::{ClusterApi, Hosts, Sandbox, owned_by};
-use etcd_guard_tests::wait::eventually;
 use serde_json::{Value, json};
+
+use super::{ClusterApi, Hosts, Sandbox, owned_by};
+use crate::command::Output;
+use crate::wait::eventually;
 
 pub const HOOK: &str = "pre-terminate.delete.hook.machine.cluster.x-k8s.io/kcp-cleanup";
 const CLUSTER_NAME: &str = "cluster.x-k8s.io/cluster-name";

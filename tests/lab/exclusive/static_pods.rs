@@ -2,24 +2,21 @@
 
 use std::time::Duration;
 
-use etcd_guard_tests::wait::eventually;
-use serde_json::json;
-
-use crate::harness::control_plane::ControlPlane;
-use crate::harness::lab::{Lab, kubectl, plugin, reports_healthy};
+use etcd_guard_tests::lab::{ControlPlane, Lab, kubectl, plugin};
+use etcd_guard_tests::prelude::*;
 
 const REPAIR: &str = "repair control-plane --yes --grace 3s";
 const PAST_GRACE: Duration = Duration::from_secs(5);
 
 #[test]
 fn a_dead_control_plane_is_replaced_and_a_live_one_is_kept() {
-    let lab = Lab::enter("static-pods");
+    let lab = Lab::exclusive("static-pods");
     let control_plane = ControlPlane::take(&lab);
-    reports_healthy(plugin("status control-plane"), 3);
+    Status::once_healthy(plugin("status control-plane"), 3);
 
     a_dead_member_is_removed_by_name(&control_plane);
     control_plane.join("cp4");
-    reports_healthy(plugin("status control-plane"), 3);
+    Status::once_healthy(plugin("status control-plane"), 3);
     assert_eq!(control_plane.members().names(), ["cp1", "cp2", "cp4"]);
 
     a_live_member_with_no_node_is_kept(&control_plane);
@@ -30,13 +27,10 @@ fn a_dead_control_plane_is_replaced_and_a_live_one_is_kept() {
 fn a_dead_member_is_removed_by_name(control_plane: &ControlPlane) {
     control_plane.power_off("cp3");
     let status = plugin("status control-plane -o json").run();
-    let report = status.exits(4).took_under(Duration::from_secs(10)).json();
-    assert_eq!(
-        json!([report["quorum"], report["healthyVoters"], report["faultTolerance"]]),
-        json!([true, 2, 0])
-    );
+    let status = Status::from(status.exits(4).took_under(Duration::from_secs(10)));
+    assert!(status.counts(2, 3).quorum && status.fault_tolerance == 0, "{status:#?}");
 
-    plugin("remove control-plane cp2 --yes").run().exits(3).says("would lose quorum");
+    plugin("remove control-plane cp2 --yes").run().exits(3).says(ONE_OF_TWO);
     assert_eq!(control_plane.members().names(), ["cp1", "cp2", "cp3"]);
     plugin("remove control-plane cp3 --yes").run().succeeds();
     assert_eq!(control_plane.members().names(), ["cp1", "cp2"]);
@@ -57,13 +51,13 @@ fn a_live_member_with_no_node_is_kept(control_plane: &ControlPlane) {
     assert_eq!(control_plane.members().names(), ["cp1", "cp2", "cp4"]);
 
     // A kubelet registers only when it starts.
-    node.metadata.resource_version = None;
-    kubectl("create -f -").stdin(json!(node).to_string()).run().succeeds();
+    node["metadata"]["resourceVersion"].take();
+    kubectl("create -f -").stdin(node.to_string()).run().succeeds();
 }
 
 fn repair_alone_removes_a_dead_member(control_plane: &ControlPlane) {
     control_plane.power_off("cp4");
-    plugin("repair control-plane --yes").run();
+    plugin("repair control-plane --yes").run().succeeds().says("Left cp4 alone");
     assert_eq!(
         control_plane.members().names(),
         ["cp1", "cp2", "cp4"],

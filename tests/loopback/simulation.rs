@@ -1,7 +1,7 @@
-//! With no guard, the stand-in kubelet lets etcd come to real harm. The other tests rest on that.
+//! With no guard, the simulated kubelet lets etcd come to real harm. The other tests rest on that.
 
 use etcd_guard_tests::loopback::{Hosts, Layout, Sandbox};
-use etcd_guard_tests::wait::eventually;
+use etcd_guard_tests::prelude::*;
 
 #[test]
 fn without_the_guard_a_scale_to_one_loses_quorum() {
@@ -10,7 +10,7 @@ fn without_the_guard_a_scale_to_one_loses_quorum() {
 
     etcd.kubectl("scale sts/etcd --replicas 1").succeeds();
     eventually("two Pods are gone", || etcd.pod(1).is_null() && etcd.pod(2).is_null());
-    etcd.ctl.on(0, "put lost yes").fails();
+    etcd.ctl.on(0, "put lost yes").fails().says("context deadline exceeded");
 
     etcd.kubectl("scale sts/etcd --replicas 3").succeeds();
     etcd.wait_until_whole();
@@ -29,7 +29,7 @@ fn an_empty_dir_outlasts_its_container_but_not_its_pod() {
     etcd.ctl.run("get kept").says("yes");
     assert_eq!(etcd.pod(0)["status"]["containerStatuses"][0]["restartCount"], 1);
 
-    etcd.kubectl("delete pod etcd-0").succeeds();
+    etcd.delete_pods("etcd-0").succeeds();
     etcd.wait_until_whole();
     etcd.ctl.run("get kept").never_says("yes");
 }

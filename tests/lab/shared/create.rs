@@ -1,38 +1,34 @@
 //! `create` and `endpoints`, proved by a client that uses only what they give it.
 
+use etcd_guard_tests::api::name_of;
 use etcd_guard_tests::command::Command;
-use etcd_guard_tests::wait::eventually;
-use k8s_openapi::api::core::v1::Secret;
-use kube::ResourceExt;
+use etcd_guard_tests::lab::Lab;
+use etcd_guard_tests::members::Members;
+use etcd_guard_tests::prelude::*;
 use serde_json::json;
-
-use crate::harness::lab::{BLIND, LOST_QUORUM, Lab, list, reports_healthy};
-use crate::harness::members::Members;
 
 #[test]
 fn a_created_etcd_takes_writes_and_grows() {
-    let lab = Lab::enter("create");
-    let create = lab.plugin("create fresh --replicas 3 --image lab.test/etcd:3.5.16 --yes");
+    let lab = Lab::shared("create");
+    let create = lab.plugin_command("create fresh --replicas 3 --image lab.test/etcd:3.5.16 --yes");
     create.clone().run().succeeds();
-    reports_healthy(lab.plugin("status"), 3);
+    Status::once_healthy(lab.plugin_command("status"), 3);
     start_client(&lab);
     eventually("it takes a write", || etcdctl(&lab).line("put greeting hello").run());
-    lab.kubectl("scale sts/fresh --replicas 1").run().denied_with(LOST_QUORUM).never_says(BLIND);
+    lab.kubectl("scale sts/fresh --replicas 1").denied_with(ONE_OF_THREE).never_says(BLIND);
 
     let written = || {
+        let field = |what, field| lab.list(what).into_iter().map(move |mut it| it["metadata"][field].take());
         let generations =
-            lab.kubectl("get sts,pdb -o jsonpath={..generation}").run().succeeds().stdout.clone();
-        (
-            generations,
-            list::<Secret>(&lab.api(), "").iter().map(ResourceExt::resource_version).collect::<Vec<_>>(),
-        )
+            field("statefulsets", "generation").chain(field("poddisruptionbudgets", "generation"));
+        generations.chain(field("secrets", "resourceVersion")).collect::<Vec<_>>()
     };
     let before = written();
     create.run().succeeds();
     assert_eq!(written(), before, "a second run changed something");
 
-    lab.plugin("scale sts/fresh --replicas 5 --yes").run().succeeds();
-    let members = Members::through(etcdctl(&lab));
+    lab.plugin("scale sts/fresh --replicas 5 --yes").succeeds();
+    let members = Members::through(|line| etcdctl(&lab).line(line).run_until_ok());
     assert!(members.are_voters(5), "{members:?}");
     // Each URL is a different member, whose certificate covers that URL.
     let statuses =
@@ -44,8 +40,9 @@ fn a_created_etcd_takes_writes_and_grows() {
 }
 
 fn start_client(lab: &Lab) {
-    let mut secrets = list::<Secret>(&lab.api(), "").into_iter().map(|secret| secret.name_any());
-    let secret = secrets.find(|name| name.contains("client")).expect("a Secret for clients");
+    let secrets = lab.list("secrets");
+    let secret =
+        secrets.iter().map(name_of).find(|name| name.contains("client")).expect("a Secret for clients");
     let container = json!({
         "name": "client", "image": "lab.test/etcd:3.5.16", "command": ["sleep", "inf"],
         "volumeMounts": [{"name": "tls", "mountPath": "/tls"}],
@@ -57,21 +54,23 @@ fn start_client(lab: &Lab) {
             "volumes": [{"name": "tls", "secret": {"secretName": secret}}],
         },
     });
-    lab.kubectl("create -f -").stdin(pod.to_string()).run().succeeds();
+    lab.create(pod);
 }
 
 fn etcdctl(lab: &Lab) -> Command {
-    let endpoints = lab.plugin("endpoints").run().succeeds().stdout.trim().to_owned();
-    lab.kubectl("exec client -- etcdctl --cacert /tls/ca.crt --cert /tls/tls.crt --key /tls/tls.key")
+    let endpoints = lab.plugin("endpoints").succeeds().stdout.trim().to_owned();
+    lab.kubectl_command("exec client -- etcdctl --cacert /tls/ca.crt --cert /tls/tls.crt --key /tls/tls.key")
         .args(["--endpoints", &endpoints])
 }
 
 #[test]
 fn one_that_never_started_names_its_image_and_may_be_deleted() {
-    let lab = Lab::enter("mistyped");
-    lab.plugin("create typo --replicas 1 --image lab.test/none:1 --yes --timeout 5s").run().exits(1);
+    let lab = Lab::shared("mistyped");
+    lab.plugin("create typo --replicas 1 --image lab.test/none:1 --yes --timeout 5s")
+        .exits(1)
+        .says("--timeout has passed");
 
-    let again = lab.plugin("create typo --replicas 1 --image lab.test/etcd:3.5.16 --yes").run();
+    let again = lab.plugin("create typo --replicas 1 --image lab.test/etcd:3.5.16 --yes");
     again.exits(3).says("with the image lab.test/none:1").says("set image sts/typo");
-    lab.kubectl("delete sts/typo").run().succeeds();
+    lab.kubectl("delete sts/typo").succeeds();
 }

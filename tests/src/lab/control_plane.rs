@@ -2,14 +2,13 @@
 
 use std::time::Duration;
 
-use etcd_guard_tests::command::Command;
-use etcd_guard_tests::wait::eventually;
 use jiff::Timestamp;
-use k8s_openapi::api::core::v1::Node;
-use kube::{Api, ResourceExt};
+use serde_json::Value;
 
-use super::lab::{Lab, kubectl, list, script};
-use super::members::Members;
+use super::{Lab, kubectl, script};
+use crate::command::Command;
+use crate::members::Members;
+use crate::wait::eventually;
 
 pub struct ControlPlane<'a> {
     lab: &'a Lab,
@@ -28,11 +27,11 @@ impl<'a> ControlPlane<'a> {
     }
 
     pub fn members(&self) -> Members {
-        Members::through(etcdctl())
+        Members::through(|line| etcdctl().line(line).run_until_ok())
     }
 
-    pub fn node(&self, name: &str) -> Option<Node> {
-        list::<Node>(&Api::all(self.lab.client.clone()), "").into_iter().find(|node| node.name_any() == name)
+    pub fn node(&self, name: &str) -> Option<Value> {
+        self.lab.api().find(&format!("/api/v1/nodes/{name}"))
     }
 
     pub fn join(&self, name: &str) {
@@ -85,8 +84,9 @@ impl<'a> ControlPlane<'a> {
     }
 
     fn readiness(&self, name: &str) -> Option<(bool, Timestamp)> {
-        let ready = self.node(name)?.status?.conditions?.into_iter().find(|each| each.type_ == "Ready")?;
-        Some((ready.status == "True", ready.last_transition_time?.0))
+        let node = self.node(name)?;
+        let ready = node["status"]["conditions"].as_array()?.iter().find(|each| each["type"] == "Ready")?;
+        Some((ready["status"] == "True", ready["lastTransitionTime"].as_str()?.parse().ok()?))
     }
 }
 

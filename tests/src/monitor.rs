@@ -5,20 +5,23 @@ use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 
 use etcd_client::GetOptions;
-use etcd_guard_tests::wait::eventually;
+use futures::StreamExt;
 use futures::future::join_all;
 use k8s_openapi::api::core::v1::Pod;
-use kube::api::ListParams;
-use kube::{Api, ResourceExt};
+use kube::ResourceExt;
+use kube::runtime::reflector::{self, Store};
+use kube::runtime::{WatchStreamExt, watcher};
 use tokio::net::TcpStream;
 use tokio::task::JoinSet;
 use tokio::time::{sleep, timeout};
 
-use super::etcd::{Etcd, SELECTOR, ask, endpoint, member_list};
-use super::members::Members;
-use super::{RUNTIME, bounded};
+use crate::direct::{ask, member_list};
+use crate::members::Members;
+use crate::runtime::{Fallible, RUNTIME, bounded};
+use crate::statefulset::EtcdStatefulSet;
+use crate::wait::eventually;
 
-const PREFIX: &str = "witness/";
+const PREFIX: &str = "monitor/";
 
 #[derive(Default)]
 struct Record {
@@ -37,21 +40,26 @@ impl Shared {
     }
 }
 
-pub struct Witness<'a> {
-    etcd: &'a Etcd<'a>,
+pub struct Monitor {
     record: Shared,
     tasks: JoinSet<()>,
 }
 
-impl<'a> Witness<'a> {
-    pub fn start(etcd: &'a Etcd) -> Self {
-        let record = Shared::default();
+impl Monitor {
+    /// For an etcd without TLS, whose members are named after their Pods.
+    #[track_caller]
+    pub fn start(etcd: &impl EtcdStatefulSet) -> Self {
+        let (namespace, record) = (etcd.namespace(), Shared::default());
+        let api = kube::Api::namespaced(namespace.api().client(), &namespace.namespace);
+        let (pods, cache) = reflector::store();
+        let changes = watcher(api, watcher::Config::default()).default_backoff().reflect(cache);
         let mut tasks = JoinSet::new();
-        tasks.spawn_on(watch(etcd.lab.api(), etcd.members(), record.clone()), RUNTIME.handle());
+        tasks.spawn_on(changes.for_each(async |_| ()), RUNTIME.handle());
+        tasks.spawn_on(count_voters(pods, etcd.members(), record.clone()), RUNTIME.handle());
         tasks.spawn_on(write(record.clone()), RUNTIME.handle());
-        let witness = Self { etcd, record, tasks };
-        witness.wait_for_a_write();
-        witness
+        let monitor = Self { record, tasks };
+        monitor.wait_for_a_write();
+        monitor
     }
 
     pub fn quorum_loss(&self) -> Option<String> {
@@ -63,10 +71,13 @@ impl<'a> Witness<'a> {
     pub fn assert_no_harm(mut self) {
         assert_eq!(self.quorum_loss(), None, "quorum was lost");
         self.wait_for_a_write();
-        assert!(self.tasks.try_join_next().is_none(), "the witness stopped early");
+        assert!(self.tasks.try_join_next().is_none(), "the monitor stopped early");
         let acknowledged = self.record.get().acknowledged.clone();
-        let keys = || Some(GetOptions::new().with_prefix().with_keys_only());
-        let stored = self.etcd.call("etcd-0", |mut etcd| async move { etcd.get(PREFIX, keys()).await });
+        let stored = eventually("the first member lists its keys", || -> Fallible<_> {
+            let first = self.record.get().listening.values().next().cloned().ok_or("none listens")?;
+            let keys = Some(GetOptions::new().with_prefix().with_keys_only());
+            RUNTIME.block_on(ask(first, |mut etcd| async move { etcd.get(PREFIX, keys).await }))
+        });
         let stored: BTreeSet<_> = stored.kvs().iter().map(|pair| pair.key()).collect();
         let lost: Vec<_> = acknowledged.iter().filter(|key| !stored.contains(key.as_bytes())).collect();
         assert!(lost.is_empty(), "of {} acknowledged writes, etcd lost {lost:?}", acknowledged.len());
@@ -96,27 +107,28 @@ async fn write(record: Shared) {
 
 /// Counts the voters whose process is there. A stall in writes could not tell a lost quorum from an election
 /// on a busy machine; the kernel accepts a connection however busy it is.
-async fn watch(pods: Api<Pod>, mut members: Members, record: Shared) {
-    let params = ListParams::default().labels(SELECTOR);
-    let mut was_short = false;
+async fn count_voters(pods: Store<Pod>, mut members: Members, record: Shared) {
+    let (mut was_short, mut was_listening) = (false, BTreeMap::new());
+    pods.wait_until_ready().await.expect("the watch runs");
     loop {
-        sleep(Duration::from_millis(200)).await;
-        let Ok(pods) = bounded(Duration::from_secs(5), pods.list(&params)).await else { continue };
         let listening: BTreeMap<_, _> =
-            join_all(pods.items.iter().map(listens)).await.into_iter().flatten().collect();
-        if let Ok(current) = member_list(listening.values().cloned().collect()).await {
+            join_all(pods.state().into_iter().map(listens)).await.into_iter().flatten().collect();
+        // With all of the same members running, there is no need to ask who votes.
+        let is_steady = listening == was_listening && members.names().into_iter().eq(listening.keys());
+        if !is_steady && let Ok(current) = member_list(listening.values().cloned().collect()).await {
             members = current;
         }
         let present = members.voters().filter(|voter| listening.contains_key(&voter.name)).count();
         // A new member can be promoted before its Pod shows an address, so etcd has the last word.
         let short = present <= members.voters().count() / 2 && !any_serves_a_read(&listening).await;
-        let mut record = record.get();
         // A sample is not atomic, so one alone may straddle a change of members.
         if short && was_short {
-            record.quorum_loss.get_or_insert(format!("only {listening:?} ran, of {:?}", members.names()));
+            let loss = format!("only {listening:?} ran, of {:?}", members.names());
+            record.get().quorum_loss.get_or_insert(loss);
         }
-        record.listening = listening;
-        was_short = short;
+        record.get().listening.clone_from(&listening);
+        (was_short, was_listening) = (short, listening);
+        sleep(Duration::from_millis(200)).await;
     }
 }
 
@@ -128,8 +140,8 @@ async fn any_serves_a_read(members: &BTreeMap<String, String>) -> bool {
     join_all(members.values().map(read)).await.iter().any(|answer| matches!(answer, Ok(Ok(_))))
 }
 
-async fn listens(pod: &Pod) -> Option<(String, String)> {
-    let endpoint = endpoint(pod)?;
+async fn listens(pod: Arc<Pod>) -> Option<(String, String)> {
+    let endpoint = format!("{}:2379", pod.status.as_ref()?.pod_ip.as_ref()?);
     bounded(Duration::from_millis(300), TcpStream::connect(&endpoint)).await.ok()?;
     Some((pod.name_any(), endpoint))
 }

@@ -1,0 +1,129 @@
+//! The `plain` layout, whose members the tests dial themselves.
+
+use std::ops::Deref;
+
+use etcd_client::Client;
+use serde_json::json;
+
+use super::{Lab, script};
+use crate::api::name_of;
+use crate::command::{Command, Running};
+use crate::direct::{ask, endpoint, member_list};
+use crate::members::Members;
+use crate::namespace::Namespace;
+use crate::runtime::{Fallible, RUNTIME};
+use crate::statefulset::EtcdStatefulSet;
+use crate::wait::eventually;
+
+pub struct Etcd<'a> {
+    pub lab: &'a Lab,
+}
+
+impl Deref for Etcd<'_> {
+    type Target = Lab;
+
+    fn deref(&self) -> &Lab {
+        self.lab
+    }
+}
+
+impl EtcdStatefulSet for Etcd<'_> {
+    fn namespace(&self) -> &Namespace {
+        self.lab
+    }
+
+    fn name(&self) -> &str {
+        "etcd"
+    }
+
+    #[track_caller]
+    fn members(&self) -> Members {
+        let endpoints = || self.pods().iter().filter_map(endpoint).collect();
+        eventually("etcd lists its members", || RUNTIME.block_on(member_list(endpoints())))
+    }
+}
+
+impl<'a> Etcd<'a> {
+    /// Brings up three healthy members: `sts/etcd`.
+    pub fn start(lab: &'a Lab) -> Self {
+        lab.layout("plain").run().succeeds();
+        let etcd = Self { lab };
+        etcd.wait_until_healthy(3);
+        etcd
+    }
+
+    #[track_caller]
+    pub fn endpoint(&self, ordinal: u8) -> String {
+        eventually("the Pod has an address", || endpoint(&self.pod(ordinal)))
+    }
+
+    /// Repeats a call to one Pod's member until it succeeds.
+    #[track_caller]
+    pub fn call<T, F>(&self, ordinal: u8, call: impl Fn(Client) -> F) -> T
+    where
+        F: Future<Output = Result<T, etcd_client::Error>>,
+    {
+        eventually(&format!("member {ordinal} takes the call"), || {
+            RUNTIME.block_on(ask(self.endpoint(ordinal), &call))
+        })
+    }
+
+    #[track_caller]
+    pub fn wait_until_healthy(&self, voters: u8) {
+        eventually(&format!("etcd has {voters} healthy voters"), || self.health(voters.into()));
+    }
+
+    /// For right after a command, which promises to return only once this holds.
+    #[track_caller]
+    pub fn assert_voters(&self, voters: u8) {
+        let members = self.members();
+        assert!(members.are_voters(voters.into()), "expected {voters} voters, and etcd lists {members:?}");
+        self.wait_until_healthy(voters);
+    }
+
+    /// One Pod per voter, none terminating, each serving a linearizable read under its listed ID.
+    fn health(&self, voters: usize) -> Fallible<()> {
+        let pods = self.pods();
+        let running = pods.iter().filter(|pod| pod["metadata"]["deletionTimestamp"].is_null());
+        let running =
+            running.filter(|pod| pod["status"]["containerStatuses"][0]["state"]["running"].is_object());
+        let endpoints: Vec<_> = running.filter_map(endpoint).collect();
+        if pods.len() != voters || endpoints.len() != voters {
+            return Err(format!("{} of {} Pods run", endpoints.len(), pods.len()).into());
+        }
+        let members = RUNTIME.block_on(member_list(endpoints.clone()))?;
+        if !members.are_voters(voters) {
+            return Err(format!("{members:?}").into());
+        }
+        pods.iter().map(name_of).zip(endpoints).try_for_each(|(name, endpoint)| {
+            let read =
+                RUNTIME.block_on(ask(endpoint, |mut etcd| async move { etcd.get("layout", None).await }));
+            let read = read.map_err(|error| format!("{name}: {error}"))?;
+            let listed = read.header().map(|header| header.member_id()) == members.id_of(name);
+            if listed && read.count() == 1 { Ok(()) } else { Err(format!("{name} is a stranger").into()) }
+        })
+    }
+
+    /// Stops a member's process without ending it: connections are accepted, and never answered.
+    pub fn freeze(&self, ordinal: u8) {
+        self.signal(ordinal, "SIGSTOP").run().succeeds();
+        let answer = RUNTIME.block_on(member_list(vec![self.endpoint(ordinal)]));
+        assert!(answer.is_err(), "member {ordinal} still answers");
+    }
+
+    /// The command that sends a signal to a member's process.
+    pub fn signal(&self, ordinal: u8, signal: &str) -> Command {
+        let (pod, container) = (self.pod(ordinal), self.incarnation(ordinal));
+        let node = pod["spec"]["nodeName"].as_str().expect("the Pod has a node");
+        let id = container.as_str().expect("the container runs").trim_start_matches("containerd://");
+        script(&format!("exec {node} ctr -n k8s.io tasks kill --signal {signal} {id}"))
+    }
+
+    /// Kills a plugin with SIGKILL, and frees its lock, to spare the next one the wait for its heartbeat to lapse.
+    pub fn kill_and_unlock(&self, plugin: Running) {
+        drop(plugin);
+        if let Some(lease) = self.find("leases/etcd-guard-sts-etcd") {
+            self.api().update(&lease, &json!({"spec": {"holderIdentity": null}}));
+        }
+    }
+}

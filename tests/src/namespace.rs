@@ -1,0 +1,130 @@
+//! One test's namespace: kubectl, the plugin and the API, all aimed at it.
+
+use serde_json::{Value, json};
+
+use crate::api::{Api, Reply, name_of};
+use crate::command::{Command, Output};
+use crate::wait::eventually;
+
+pub struct Namespace {
+    pub namespace: String,
+    api: Api,
+    kubectl: Command,
+    plugin: Command,
+}
+
+impl Namespace {
+    /// Creates it, in the cluster that the three clients already point at.
+    #[track_caller]
+    pub(crate) fn new(name: &str, labels: &Value, api: Api, kubectl: Command, plugin: Command) -> Self {
+        let metadata = json!({"name": name, "labels": labels});
+        api.create(&json!({"apiVersion": "v1", "kind": "Namespace", "metadata": metadata}));
+        Self { namespace: name.to_owned(), api, kubectl, plugin }
+    }
+
+    pub fn api(&self) -> &Api {
+        &self.api
+    }
+
+    #[track_caller]
+    pub fn kubectl(&self, line: &str) -> Output {
+        self.kubectl_command(line).run_for_a_verdict()
+    }
+
+    pub fn kubectl_command(&self, line: &str) -> Command {
+        self.kubectl.clone().args(["-n", &self.namespace]).line(line)
+    }
+
+    /// Has a request judged, and neither stored nor reserved.
+    #[track_caller]
+    pub fn dry_run(&self, line: &str) -> Output {
+        self.kubectl_command(line).arg("--dry-run=server").run_for_a_verdict()
+    }
+
+    #[track_caller]
+    pub fn plugin(&self, line: &str) -> Output {
+        self.plugin_command(line).run()
+    }
+
+    pub fn plugin_command(&self, line: &str) -> Command {
+        self.plugin.clone().line(line).args(["-n", &self.namespace])
+    }
+
+    /// Creates `object` in the namespace, with its status.
+    #[track_caller]
+    pub fn create(&self, mut object: Value) -> Value {
+        object["metadata"]["namespace"] = self.namespace.as_str().into();
+        self.api.create(&object)
+    }
+
+    #[track_caller]
+    pub fn secret(&self, name: &str, data: Value) -> Value {
+        self.create(
+            json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": name}, "stringData": data}),
+        )
+    }
+
+    /// `kubectl delete pod`. kubectl's own wait can miss that a Pod has gone if its successor comes at once, and hang.
+    #[track_caller]
+    pub fn delete_pods(&self, line: &str) -> Output {
+        let before = self.list("pods");
+        let output = self.kubectl(&format!("delete pod --wait=false {line}"));
+        for old in before.iter().filter(|pod| output.stdout.contains(&format!("{:?} deleted", name_of(pod))))
+        {
+            let is_old = |pod: Value| pod["metadata"]["uid"] == old["metadata"]["uid"];
+            eventually("the Pod is gone", || {
+                !self.find(&format!("pods/{}", name_of(old))).is_some_and(is_old)
+            });
+        }
+        output
+    }
+
+    pub fn evict_pod(&self, name: &str, options: &Value) -> Reply {
+        let eviction = json!({"apiVersion": "policy/v1", "kind": "Eviction", "metadata": {"name": name}, "deleteOptions": options});
+        self.api.send("POST", &self.path(&format!("pods/{name}/eviction")), eviction.to_string())
+    }
+
+    /// The API path of something in the namespace, such as `pods/etcd-0` or `leases`.
+    pub fn path(&self, what: &str) -> String {
+        let group = match what.split(['/', '?']).next() {
+            Some("statefulsets") => "apis/apps/v1",
+            Some("leases") => "apis/coordination.k8s.io/v1",
+            Some("poddisruptionbudgets") => "apis/policy/v1",
+            _ => "api/v1",
+        };
+        format!("/{group}/namespaces/{}/{what}", self.namespace)
+    }
+
+    #[track_caller]
+    pub fn find(&self, what: &str) -> Option<Value> {
+        self.api.find(&self.path(what))
+    }
+
+    #[track_caller]
+    pub fn get(&self, what: &str) -> Value {
+        let Some(found) = self.find(what) else { panic!("{} has no {what}", self.namespace) };
+        found
+    }
+
+    #[track_caller]
+    pub fn list(&self, what: &str) -> Vec<Value> {
+        self.api.list(&self.path(what))
+    }
+}
+
+/// A StatefulSet of two Pods with this one container.
+pub fn idle_set(name: &str, container: &Value) -> Value {
+    let pod = json!({"containers": [container], "terminationGracePeriodSeconds": 1});
+    json!({
+        "apiVersion": "apps/v1",
+        "kind": "StatefulSet",
+        "metadata": {"name": name},
+        "spec": {
+            "replicas": 2,
+            "serviceName": name,
+            "podManagementPolicy": "Parallel",
+            "selector": {"matchLabels": {"app": name}},
+            "template": {"metadata": {"labels": {"app": name}}, "spec": pod},
+        },
+    })
+}

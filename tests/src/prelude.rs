@@ -1,0 +1,7 @@
+//! What nearly every test uses.
+
+pub use crate::messages::*;
+pub use crate::namespace::idle_set;
+pub use crate::statefulset::{EtcdStatefulSet, pod_names};
+pub use crate::status::Status;
+pub use crate::wait::{PROMPTLY, eventually};
