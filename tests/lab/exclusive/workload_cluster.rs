@@ -46,7 +46,7 @@ fn machines_go_one_at_a_time_and_the_last_only_with_its_cluster() {
     lab.kubectl(&format!("annotate {} {HOOK}- {MOVE}=", machine("cp2"))).succeeds();
     delete(&lab, "cp2", "--dry-run=server").succeeds();
     lab.kubectl(&format!("annotate {} {MOVE}-", machine("cp2"))).succeeds();
-    delete(&lab, "cp2", "--dry-run=server").denied_with(LAST_MEMBER);
+    delete(&lab, "cp2", "--dry-run=server").denied_with(LAST_COPY);
 
     // In a teardown the hook is stripped too, as it is by now.
     lab.kubectl_command("delete --wait=false").arg(CLUSTER).run().succeeds();
