@@ -21,7 +21,7 @@ DIST := dist
 KREW_MANIFEST := krew-manifest.yaml
 
 .NOTPARALLEL:
-.PHONY: help demo test lint clippy unit loopback lab soak build rust
+.PHONY: help demo test lint compat clippy unit loopback lab soak build rust
 .PHONY: all-tools all-targets loopback-programs oracle lab-release lab-shared lab-exclusive lab-and-loopback
 MAKEFLAGS += --no-print-directory
 
@@ -69,6 +69,9 @@ lint: rust clippy ## Check format, clippy, the scripts, the chart, the workflows
 		sed '1,/^spec:/d' | promtool check rules /dev/stdin
 	actionlint .github/workflows/*.yaml
 	cargo deny --locked check bans licenses sources
+
+compat: rust ## Compile the programs of the last release against today's shared crate
+	tools/check-compat
 
 clippy: rust
 	cargo clippy $(CARGO_FLAGS) --all-targets -- -D warnings
