@@ -80,7 +80,7 @@ fn a_rollout_that_starts_while_pod_0_is_down_stalls_until_that_is_fixed() {
     let etcd = EtcdSet::of(3);
     etcd.crash_minority(&[0]);
 
-    etcd.kubectl("rollout restart sts/etcd").warns("roll will stall");
+    etcd.kubectl("rollout restart sts/etcd").warns("rollout will stall");
     etcd.kubectl("delete pod etcd-2").denied_with(ONE_OF_THREE);
     etcd.delete_pods("etcd-0").succeeds();
 

@@ -124,7 +124,7 @@ fn it_does_not_grow_during_a_rollout() {
     eventually("the rollout has begun", || etcd.incarnation(2) != old);
     etcd.wait_until_whole();
 
-    etcd.assert_refused("scale sts/etcd --replicas 4 --yes", "a roll of its Pods is not finished");
+    etcd.assert_refused("scale sts/etcd --replicas 4 --yes", "a rollout of its Pods is not finished");
 }
 
 #[test]

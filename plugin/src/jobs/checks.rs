@@ -13,7 +13,7 @@ pub(super) fn may_delete_data(at: Observed<'_>, steps: &[Step], delete_data: boo
     if delete_data || pvcs.is_empty() {
         return Ok(());
     }
-    let noun = if pvcs.len() == 1 { "claim" } else { "claims" };
+    let noun = if pvcs.len() == 1 { "PVC" } else { "PVCs" };
     let refusal =
         at.etcd.name.refusal(format!("would have {noun} {} deleted, with the data.", pvcs.join(", ")));
     Err(refusal.and("To allow that, add --delete-data."))

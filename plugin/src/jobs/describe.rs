@@ -11,7 +11,7 @@ pub(super) fn step(seen: &Observation, step: &Step) -> String {
     let volume = |seat: &str| {
         host(seat)
             .and_then(|host| host.disk.claim())
-            .map_or_else(|| format!("the data of {seat}"), |claim| format!("claim {claim}"))
+            .map_or_else(|| format!("the data of {seat}"), |pvc| format!("PVC {pvc}"))
     };
     let has_pod = |seat: &str| host(seat).is_some_and(|host| host.uid.is_some());
     match step {

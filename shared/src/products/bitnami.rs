@@ -16,7 +16,7 @@ fn detect(set: &StatefulSet, _: Option<&Owner>) -> Option<Detected> {
         .flatten()
         .find(|it| it.name == "ETCD_ON_K8S" && it.value.as_deref() == Some("yes"))?;
     let replace =
-        "Delete the member's claim and then its Pod: the entrypoint removes the member and joins again.";
+        "Delete the member's PVC and then its Pod: the entrypoint removes the member and joins again.";
     // Up to chart 10. Later ones remove members in a hook, before the StatefulSet shrinks.
     let has_pre_stop = container.lifecycle.as_ref().is_some_and(|lifecycle| lifecycle.pre_stop.is_some());
     let bitnami = Detected::joining("Bitnami", ManagedBy::Product { replace })

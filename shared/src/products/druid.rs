@@ -11,7 +11,7 @@ const SUSPENDED: &str = "druid.gardener.cloud/suspend-etcd-spec-reconcile";
 
 pub(super) fn detected(etcd: &Owner) -> Detected {
     let field = etcd.field("/spec/replicas");
-    let replace = "Delete the member's claim and then its Pod: the sidecar restores the member.";
+    let replace = "Delete the member's PVC and then its Pod: the sidecar restores the member.";
     Detected::joining("etcd-druid", ManagedBy::Product { replace })
         // Whether an edit takes effect depends on how druid is set up, so we could not tell what to wait for.
         .unscalable(format!(

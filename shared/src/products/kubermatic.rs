@@ -29,7 +29,7 @@ fn detect(set: &StatefulSet, cluster: Option<&Owner>) -> Option<Detected> {
         || cluster.flag("/spec/features/etcdLauncher") == Some(true);
     let detected = if has_launcher {
         let replace =
-            "Delete the member's claim and then its Pod: the launcher removes the member and joins again.";
+            "Delete the member's PVC and then its Pod: the launcher removes the member and joins again.";
         Detected::joining(NAME, ManagedBy::Product { replace })
             .removing_members(true)
             .scaled_by(cluster.field("/spec/componentsOverride/etcd/clusterSize"), SIZES)

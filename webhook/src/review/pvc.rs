@@ -96,7 +96,7 @@ impl Action for Delete {
                 Effect::Changes(Proposal { until: Until::VolumeGoes, ..Proposal::of(Change::Erase(*member)) })
             }
             several => {
-                Effect::Forbidden(format!("keeps the data of {} members on this one claim.", several.len()))
+                Effect::Forbidden(format!("keeps the data of {} members on this one PVC.", several.len()))
             }
         }
     }

@@ -186,9 +186,9 @@ fn stalling_rollout(seen: &Observation, stays: impl Fn(&Host) -> bool) -> Option
     let first = seen.topology.hosts.iter().rfind(|host| stays(host) && host.state == SeatState::Open)?;
     let name = &first.name;
     match judge(&seen.cluster, &pod::ending(first, seen.member_on(name)?)) {
-        Err(refusal) => Some(format!("cannot restart {name} now, so the roll will stall: it {refusal}")),
+        Err(refusal) => Some(format!("cannot restart {name} now, so the rollout will stall: it {refusal}")),
         Ok(_) if first.disk.is_ephemeral() && !seen.topology.policy.joins_members => Some(format!(
-            "keeps its data in its Pods, so the roll will stall: {name} will come back empty, and cannot join."
+            "keeps its data in its Pods, so the rollout will stall: {name} will come back empty, and cannot join."
         )),
         Ok(_) => None,
     }

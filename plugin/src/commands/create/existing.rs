@@ -103,7 +103,7 @@ impl Existing {
         }
         if !self.claims.is_empty() {
             return Err(format!(
-                "its members would start on the data in claims that are left over.\n\
+                "its members would start on the data in PVCs that are left over.\n\
                  Choose another name or, if that data is not needed: kubectl -n {} delete pvc {}",
                 spec.namespace,
                 self.claims.join(" ")

@@ -125,7 +125,7 @@ impl fmt::Display for Part {
             Self::PeerService => "a name for each member",
             Self::ClientService => "one address for clients",
             Self::Budget => "one eviction at a time",
-            Self::Members => "the members and their claims",
+            Self::Members => "the members and their PVCs",
         })
     }
 }

@@ -181,7 +181,7 @@ fn terminating_pvc(state: &State, host: &Host) -> Option<Finding> {
     let claim = host.disk.claim().filter(|_| host.disk.is_terminating())?;
     let member = state.seen.cluster.member(state.seen.cluster.seat(&host.name)?.member?)?;
     let message = format!(
-        "Claim {} is being deleted, so {} loses its data when its Pod next goes.",
+        "PVC {} is being deleted, so {} loses its data when its Pod next goes.",
         printable(claim),
         member.name
     );

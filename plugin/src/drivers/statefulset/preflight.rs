@@ -75,7 +75,7 @@ impl Preflight<'_> {
                 "its data would be on {kind}. From there a Pod comes back empty, and may start a second cluster.\n\
                  Give the StatefulSet a volumeClaimTemplate."
             )),
-            _ => Err("its volume is no claim, so we can neither see nor wipe what a former member left there.\nGive the StatefulSet a volumeClaimTemplate.".to_owned()),
+            _ => Err("its volume is not a PVC, so we can neither see nor wipe what a former member left there.\nGive the StatefulSet a volumeClaimTemplate.".to_owned()),
         }
     }
 
@@ -107,7 +107,7 @@ impl Preflight<'_> {
         }
         let (namespace, name) = (self.set.namespace().unwrap_or_default(), self.set.name_any());
         Err(format!(
-            "a roll of its Pods is not finished.\nWait for it: kubectl rollout status sts/{name} -n {namespace}"
+            "a rollout of its Pods is not finished.\nWait for it: kubectl rollout status sts/{name} -n {namespace}"
         ))
     }
 

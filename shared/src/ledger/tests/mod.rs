@@ -10,9 +10,9 @@ fn at(seconds: i64) -> Timestamp {
 }
 
 /// Whether quorum counts as lost at each observation of (second, no leader).
-fn leaderless<const N: usize>(sightings: [(i64, bool); N]) -> [bool; N] {
+fn leaderless<const N: usize>(observations: [(i64, bool); N]) -> [bool; N] {
     let mut ledger = Ledger::default();
-    sightings.map(|(second, leaderless)| {
+    observations.map(|(second, leaderless)| {
         ledger = Ledger::decode(&ledger.encode().unwrap()).unwrap();
         ledger.note_leader(leaderless, at(second))
     })
@@ -29,11 +29,11 @@ fn a_leader_resets_the_clock() {
 }
 
 #[test]
-fn sightings_far_apart_may_be_two_elections() {
+fn observations_far_apart_may_be_two_elections() {
     assert_eq!(leaderless([(0, true), (1200, true), (1230, true)]), [false, false, true]);
 }
 
 #[test]
-fn a_sighting_in_the_future_does_not_hold_the_clock_back() {
+fn an_observation_in_the_future_does_not_hold_the_clock_back() {
     assert_eq!(leaderless([(9000, true), (0, true), (30, true)]), [false, false, true]);
 }

@@ -100,7 +100,7 @@ fn a_repeat_renews_and_does_not_pile_up() {
 }
 
 #[test]
-fn a_second_witness_does_not_displace_the_first() {
+fn a_second_precondition_does_not_displace_the_first() {
     let mut ledger = holding("stop 0", object);
     ledger.reserve(&change("stop 0"), at(1), |_| Precondition::Object("a container that is gone".into()));
     assert_settles(&mut ledger, 2, "up", "up+leaving");

@@ -155,14 +155,14 @@ proptest! {
 
     /// Only while etcd serves: once quorum is lost, more is admitted on purpose.
     #[test]
-    fn mending_another_member_never_turns_a_yes_into_a_no((mut cluster, change) in any_case()) {
+    fn fixing_another_member_never_turns_a_yes_into_a_no((mut cluster, change) in any_case()) {
         cluster.consensus = Consensus::Serving;
-        let mends: [fn(&mut Member); 3] =
+        let fixes: [fn(&mut Member); 3] =
             [|it| it.health = Health::Healthy, |it| it.leaving = false, |it| it.data = Data::Intact];
         let others = (0..cluster.members.len()).filter(|&at| !change.members().contains(&cluster.members[at].id));
-        for (at, mend) in others.flat_map(|at| mends.map(|mend| (at, mend))) {
+        for (at, fix) in others.flat_map(|at| fixes.map(|fix| (at, fix))) {
             let mut better = cluster.clone();
-            mend(&mut better.members[at]);
+            fix(&mut better.members[at]);
             prop_assert!(judge(&cluster, &change).is_err() || judge(&better, &change).is_ok());
         }
     }
