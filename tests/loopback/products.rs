@@ -34,10 +34,10 @@ fn karmada_is_left_in_agreement_after_a_scale() {
     assert_understood(&etcd);
     etcd.assert_refused(
         "scale karmada-etcd --replicas 2 --yes",
-        "rolls every Pod, and two members can spare neither",
+        "restarts every Pod, and two members can spare neither",
     );
 
-    etcd.plugin("scale karmada-etcd --replicas 1 --yes").succeeds().says("the operator rolls every Pod");
+    etcd.plugin("scale karmada-etcd --replicas 1 --yes").succeeds().says("the operator restarts every Pod");
 
     assert_eq!(etcd.ctl.voters(), ["karmada-etcd-0"]);
     assert_eq!(etcd.api().refresh(&owner).unwrap()["spec"]["components"]["etcd"]["local"]["replicas"], 1);

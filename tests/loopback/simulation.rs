@@ -10,7 +10,8 @@ fn without_the_guard_a_scale_to_one_loses_quorum() {
 
     etcd.kubectl("scale sts/etcd --replicas 1").succeeds();
     eventually("two Pods are gone", || etcd.pod(1).is_null() && etcd.pod(2).is_null());
-    etcd.ctl.on(0, "put lost yes").fails().says("context deadline exceeded");
+    eventually("the survivor has no leader", || etcd.ctl.on(0, "endpoint status").contains("no leader"));
+    etcd.ctl.on(0, "put lost yes").fails();
 
     etcd.kubectl("scale sts/etcd --replicas 3").succeeds();
     etcd.wait_until_whole();

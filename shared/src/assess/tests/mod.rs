@@ -39,6 +39,7 @@ fn answer(seen: &Observation, question: &str) -> String {
         })),
         "blind" => seen.blind.as_ref().map_or("no".to_owned(), ToString::to_string),
         "ledger" => ledger(seen),
+        "reservations" => seen.ledger.reservations.len().to_string(),
         "seat" => seat(seen, place),
         "guard" => guard(seen),
         "lease-owner" => seen.topology.ledger_owner().map_or("none".to_owned(), |owner| owner.kind),

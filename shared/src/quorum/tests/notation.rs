@@ -132,6 +132,7 @@ pub(super) fn policy(text: &str) -> Policy {
         "us" => return Policy::PLAIN,
         "us-then-owner" => (ManagedBy::Us, Sizing::DirectThenOwner { field }),
         "owner" | "removing-owner" => (ManagedBy::Owner, Sizing::Owner { field, sizes: Sizes::ODD }),
+        "any-owner" => (ManagedBy::Owner, Sizing::Owner { field, sizes: Sizes::ANY }),
         "pods" => (ManagedBy::Product { replace: "" }, Sizing::Refused("use the chart.".to_owned())),
         "admin" => (ManagedBy::Admin { rejoin: "" }, Sizing::Refused("use the installer.".to_owned())),
         "unreadable" => (ManagedBy::Unknown, Sizing::Unknown("forbidden".to_owned())),
