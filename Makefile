@@ -107,7 +107,7 @@ lab-exclusive:
 	$(LAB) inside $(LAB_TESTS) --test-threads 1 --skip shared:: $(FILTER)
 
 soak: build ## Run the deeper model check, then long chaos on the lab (ROUNDS=30, and SEED=N to repeat a run)
-	cargo test $(CARGO_FLAGS) --lib -- --ignored --nocapture quorum::tests::model
+	cargo test $(CARGO_FLAGS) --lib -- --ignored --nocapture tests::model
 	@$(LAB) check
 	cargo test $(CARGO_FLAGS) --test lab --no-run
 	CHAOS_ROUNDS=$(ROUNDS) CHAOS_SEED=$(or $(SEED),$$(date +%s)) $(IN_LAB) $(LAB_TESTS) --test-threads 1 --nocapture chaos::$(FILTER)

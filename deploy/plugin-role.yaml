@@ -21,6 +21,7 @@ rules:
   # create.
   - {apiGroups: [apps], resources: [statefulsets], verbs: [create]}
   - {apiGroups: [""], resources: [secrets, services], verbs: [create]}
+  - {apiGroups: [""], resources: [configmaps], verbs: [create, patch]}
   - {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [get, create]}
   # Cluster API.
   - {apiGroups: [cluster.x-k8s.io], resources: [machines], verbs: [list, patch, delete]}

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use crate::DEFAULT_GRACE;
 use crate::etcd::{Failure, ListedMember, Status};
-use crate::hosts::Objects;
+use crate::hosts::{Host, Objects};
 use crate::ledger::Ledger;
 use crate::quorum::MemberId;
 use crate::spec::Via;
@@ -20,6 +20,8 @@ pub struct Facts {
     pub(crate) access: Access,
     /// What each host answered. One that has no address has no probe.
     pub(crate) probes: Probes,
+    /// What each host's metrics port says of its health. The webhook asks only when no member answers.
+    pub(crate) self_reports: BTreeMap<String, bool>,
     pub(crate) follow_ups: BTreeMap<MemberId, FollowUp>,
 }
 
@@ -56,8 +58,10 @@ pub(crate) type Probes = BTreeMap<String, Probe>;
 #[derive(Clone, Debug)]
 pub(crate) struct Probe {
     pub status: Result<Status, Failure>,
-    /// A linearizable read.
-    pub read: Result<(), Failure>,
+    /// A linearizable read, with its revision if that is known.
+    pub read: Result<Option<u64>, Failure>,
+    /// The revision of a second one, begun after every host's first answers. Made only if the first was lower than another's.
+    pub reread: Option<u64>,
     pub members: Result<Vec<ListedMember>, Failure>,
 }
 
@@ -70,6 +74,12 @@ pub(crate) struct FollowUp {
     pub unreached: bool,
     /// The end of its container's log.
     pub log: String,
+}
+
+impl Facts {
+    pub(crate) fn is_discarded(&self, host: &Host) -> bool {
+        host.data_uid().is_some_and(|uid| self.ledger.mark.discarded.contains(uid))
+    }
 }
 
 impl Location {
@@ -93,7 +103,16 @@ impl Location {
 
 impl Probe {
     pub(crate) fn failed(failure: Failure) -> Self {
-        Self { status: Err(failure.clone()), read: Err(failure.clone()), members: Err(failure) }
+        Self { status: Err(failure.clone()), read: Err(failure.clone()), reread: None, members: Err(failure) }
+    }
+
+    /// The highest revision in its first answers.
+    pub(crate) fn revision(&self) -> Option<u64> {
+        self.status.as_ref().ok().map(|status| status.revision).max(self.read_revision())
+    }
+
+    pub(crate) fn read_revision(&self) -> Option<u64> {
+        *self.read.as_ref().ok()?
     }
 
     pub(crate) fn answers_as(&self, id: MemberId) -> bool {

@@ -7,6 +7,8 @@ use crate::api::ApiError;
 pub(crate) enum Read<T> {
     Found(T),
     NotFound,
+    /// The API server knows no such kind, which says nothing about the object.
+    Unserved,
     Failed(ApiError),
     /// Nothing that this caller does depends on it.
     Skipped,
@@ -18,6 +20,7 @@ impl<T> Read<T> {
         match self {
             Self::Found(object) => Read::Found(convert(object)),
             Self::NotFound => Read::NotFound,
+            Self::Unserved => Read::Unserved,
             Self::Failed(error) => Read::Failed(error),
             Self::Skipped => Read::Skipped,
         }
@@ -26,7 +29,7 @@ impl<T> Read<T> {
     pub(crate) fn found(&self) -> Option<&T> {
         match self {
             Self::Found(object) => Some(object),
-            Self::NotFound | Self::Failed(_) | Self::Skipped => None,
+            Self::NotFound | Self::Unserved | Self::Failed(_) | Self::Skipped => None,
         }
     }
 }

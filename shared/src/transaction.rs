@@ -4,12 +4,13 @@
 //! since the ledger was read. Each stage here can be had only from the one before.
 
 use jiff::Timestamp;
+use k8s_openapi::api::apps::v1::StatefulSet;
 
-use crate::assess::Observation;
+use crate::assess::{Choice, Observation};
 use crate::gather::{Connections, Prober, ReadError, Reading};
 use crate::hosts::{Host, Topology};
 use crate::ledger::{Entry, Journal, Ledger, LedgerError, Precondition, Store};
-use crate::quorum::{self, Caution, Change, Refusal};
+use crate::quorum::{Caution, Change, Refusal};
 
 /// The ledger has been read, and then Kubernetes.
 pub struct Begun {
@@ -95,7 +96,7 @@ impl Transaction {
     }
 
     pub fn judge<'a>(&self, change: &'a Change) -> Result<Admitted<'a>, Refusal> {
-        quorum::judge(&self.seen.cluster, change).map(|caution| Admitted { change, caution })
+        self.seen.history.judge(&self.seen.cluster, change).map(|caution| Admitted { change, caution })
     }
 
     /// Counts for nothing until it is committed.
@@ -113,6 +114,11 @@ impl Transaction {
     /// When blind, keeps the presumed member list, which could not be worked out again once hosts have gone.
     pub fn remember_presumed_members(&mut self) {
         self.seen.remember_presumed_members();
+    }
+
+    /// Settles a contested history by the user's choice. Counts for nothing until it is committed.
+    pub fn keep(&mut self, choice: &Choice) {
+        self.seen.ledger.start_over(choice.cluster, choice.volumes.iter().cloned());
     }
 
     pub fn has_reserved(&self) -> bool {
@@ -135,6 +141,11 @@ impl Transaction {
 impl Begun {
     pub fn topology(&self) -> &Topology {
         &self.reading.topology
+    }
+
+    /// Has the observation also say how the Pods would start if the StatefulSet became `proposed`.
+    pub async fn propose(&mut self, proposed: &StatefulSet) {
+        self.reading.propose(proposed).await;
     }
 
     pub async fn observe(self, prober: &Prober) -> Result<Transaction, ObserveError> {

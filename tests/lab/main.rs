@@ -5,9 +5,11 @@ mod shared {
     mod chaos;
     mod create;
     mod disruptions;
+    mod history;
     mod layouts;
     mod release;
     mod repair;
+    mod restarts;
     mod scaling;
 }
 

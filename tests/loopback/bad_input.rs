@@ -116,3 +116,26 @@ fn with_only_bad_certificates_the_plugin_lists_what_it_tried_and_the_webhook_goe
 
     assert_eq!(etcd.snapshot(), before);
 }
+
+#[test]
+fn whom_to_act_as_and_where_are_never_ignored() {
+    let etcd = EtcdSet::of(2);
+    let remove = |flags| etcd.plugin(&format!("remove sts/etcd etcd-1 --yes {flags}"));
+    remove("--user viewer").exits(1).says("the kubeconfig has no such --user");
+    remove("--as-group viewers").exits(2).says("Add --as");
+
+    let mut kubeconfig = etcd.level.kubeconfig();
+    kubeconfig["users"]
+        .as_array_mut()
+        .unwrap()
+        .push(serde_json::json!({"name": "viewer", "user": {"token": "wrong"}}));
+    let kubeconfig = etcd.file("two-users", kubeconfig.to_string());
+    remove(&format!("--user viewer --kubeconfig {kubeconfig}"))
+        .exits(1)
+        .says("does not accept these credentials");
+    assert_eq!(etcd.ctl.voters(), pod_names(2));
+
+    let status =
+        etcd.plugin_command("status -o json").env("ETCDCTL_ENDPOINTS", etcd.level.closed_address()).run();
+    Status::from(status.succeeds()).counts(2, 2);
+}

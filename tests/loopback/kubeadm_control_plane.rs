@@ -68,6 +68,9 @@ fn remediation_may_take_the_dead_machine_but_no_other() {
     workload.delete_machine(0).denied_with(ONE_OF_TWO);
 
     workload.hosts.kill(1);
+    let unhealthy = json!({"type": "EtcdMemberHealthy", "status": "False", "reason": "Dead", "message": "dead", "lastTransitionTime": "2020-01-01T00:00:00Z"});
+    (1..3)
+        .for_each(|ordinal| workload.edit_machine(ordinal, &json!({"status": {"conditions": [unhealthy]}})));
     workload.delete_machine(0).denied_with("has no quorum");
     workload.delete_machine(2).succeeds();
 }
@@ -274,4 +277,35 @@ fn openshifts_machines_never_reach_the_webhook_though_cluster_apis_do() {
     workload.delete_machine(0).fails().says("failed calling webhook");
     hosts.kubectl(delete_master).succeeds();
     assert!(hosts.api().refresh(&master).unwrap()["metadata"]["deletionTimestamp"].is_string());
+}
+
+#[test]
+fn its_owner_is_found_in_its_own_version_and_a_kind_that_is_not_served_is_no_teardown() {
+    let level = Level::private();
+    level.install_crds(ClusterApi::V1beta1);
+    let group = "controlplane.cluster.x-k8s.io";
+    let version = json!({"name": "v1beta2", "served": true, "storage": true, "schema": {"openAPIV3Schema": {"type": "object"}}});
+    level.api().create(&json!({
+   "apiVersion": "apiextensions.k8s.io/v1", "kind": "CustomResourceDefinition", "metadata": {"name": format!("others.{group}")},
+   "spec": {"group": group, "scope": "Namespaced", "names": {"kind": "Other", "plural": "others"}, "versions": [version]},
+ }));
+    let served = || level.api().get(&format!("/apis/{group}")).unwrap();
+    eventually("the other provider's version is preferred", || {
+        served()["preferredVersion"]["version"] == "v1beta2"
+    });
+    let workload = Workload::kubeadm_on(
+        Hosts::named(Sandbox::on(level.clone()), 1, Sandbox::node),
+        1,
+        ClusterApi::V1beta1,
+    );
+    workload.delete_machine(0).denied_with(LAST_MEMBER);
+
+    let unserve = r#"[{"op":"replace","path":"/spec/versions/0/served","value":false}]"#;
+    level
+        .kubectl()
+        .line(&format!("patch crd kubeadmcontrolplanes.{group} --type json -p {unserve}"))
+        .run()
+        .succeeds();
+    eventually("the kind is not served", || !served().to_string().contains("v1beta1"));
+    workload.delete_machine(0).denied_with(LAST_MEMBER);
 }

@@ -1,6 +1,9 @@
 //! Both programs, as built, against real etcd and a real API server on loopback addresses.
 
 // The webhook, on StatefulSets.
+mod detection;
+mod history;
+mod memory;
 mod modes;
 mod pods;
 mod pvcs;

@@ -33,6 +33,11 @@ fn on_k3s_a_node_delete_removes_a_member_and_is_judged_so(sandbox: &Sandbox) {
     let dead = json!([{"type": "Ready", "status": "Unknown", "lastTransitionTime": "2020-01-01T00:00:00Z"}]);
     sandbox.api().update(&sandbox.add_node(2), &json!({"status": {"conditions": dead}}));
     delete(1).denied_with(ONE_OF_TWO);
+    let annotate = |ordinal| {
+        sandbox.dry_run(&format!("annotate node {} etcd.k3s.cattle.io/remove=true", sandbox.node(ordinal)))
+    };
+    annotate(1).denied_with(ONE_OF_TWO);
+    annotate(2).succeeds();
     delete(2).succeeds();
     delete(1).succeeds();
     delete(0).denied_with(LAST_MEMBER);

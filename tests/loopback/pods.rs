@@ -1,6 +1,6 @@
 //! Requests that stop a member: deletes, evictions and edits of its Pod, and the rollouts that send them.
 
-use etcd_guard_tests::loopback::{EtcdSet, Layout};
+use etcd_guard_tests::loopback::{Authority, EtcdSet, Layout, Sandbox};
 use etcd_guard_tests::prelude::*;
 use serde_json::json;
 
@@ -213,4 +213,57 @@ fn members_stay_guarded_when_the_template_is_edited_to_run_something_else() {
 
     etcd.kubectl("delete pod etcd-1").denied_with(ONE_OF_THREE);
     etcd.kubectl("delete sts/etcd").denied_with(LAST_MEMBER);
+}
+
+#[test]
+fn a_resize_is_a_stop_if_it_restarts_the_container() {
+    let etcd = Layout::of(2)
+        .edit_container(|etcd| {
+            etcd["resources"] = json!({"requests": {"cpu": "10m", "memory": "64Mi"}});
+            etcd["resizePolicy"] = json!([{"resourceName": "memory", "restartPolicy": "RestartContainer"}]);
+        })
+        .start();
+    let resize = |requests| {
+        let patch = json!({"spec": {"containers": [{"name": "etcd", "resources": {"requests": requests}}]}});
+        etcd.dry_run(&format!("patch pod etcd-0 --subresource resize -p {patch}"))
+    };
+    resize(json!({"memory": "96Mi"})).denied_with(ONE_OF_TWO);
+    resize(json!({"cpu": "20m"})).succeeds();
+}
+
+#[test]
+fn deleting_a_node_stops_its_members_unless_it_is_dead() {
+    let etcd = EtcdSet::of(3);
+    let delete = |ordinal| etcd.dry_run(&format!("delete node {}", etcd.node(ordinal)));
+    delete(0).succeeds();
+
+    etcd.crash_minority(&[2]);
+    delete(0).denied_with(ONE_OF_THREE);
+    delete(2).succeeds();
+
+    etcd.freeze(0);
+    etcd.api().update(
+        &etcd.add_node(0),
+        &json!({"status": {"conditions": [{"type": "Ready", "status": "Unknown"}]}}),
+    );
+    delete(0).succeeds();
+}
+
+/// With no readiness probe, a Pod is Ready whatever its member does.
+#[test]
+fn a_blind_webhook_asks_the_metrics_port() {
+    let authority = Authority::new("etcd");
+    let layout = Layout::new(Sandbox::guarded_with(&["--no-secrets"]), "etcd", 3);
+    let server = authority.server(&["localhost".to_owned()]);
+    let etcd = layout
+        .mutual_tls(&authority, &server, json!({}))
+        .edit_container(|etcd| etcd["readinessProbe"] = json!(null))
+        .start();
+    etcd.dry_run("delete pod etcd-0").warns(BLIND);
+
+    etcd.freeze(1);
+    etcd.freeze(2);
+    eventually("the one that answers is not counted on", || {
+        etcd.dry_run("delete pod etcd-1").contains("etcd-0 is not known to be healthy")
+    });
 }

@@ -217,3 +217,22 @@ fn an_operator_may_tear_down_what_its_deleted_object_owns() {
 
     etcd.kubectl("delete pod,pvc,sts --all --wait=false").succeeds();
 }
+
+#[test]
+fn no_command_changes_the_members_under_a_controller_that_we_do_not_know() {
+    let sandbox = Sandbox::guarded();
+    let owner =
+        sandbox.create(json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "operator"}}));
+    let etcd = Layout::new(sandbox, "etcd", 3)
+        .edit(|set| set["metadata"]["ownerReferences"] = owned_by(&owner))
+        .start();
+
+    etcd.assert_refused("scale sts/etcd --replicas 1 --yes", "controls its StatefulSet");
+    etcd.assert_refused(
+        "replace sts/etcd etcd-1 --yes --delete-data",
+        "has a controller that we do not know",
+    );
+    etcd.ctl.remove(1);
+    etcd.plugin("repair --yes --delete-data --grace 0s").succeeds();
+    assert_eq!(etcd.ctl.voters(), ["etcd-0", "etcd-2"]);
+}

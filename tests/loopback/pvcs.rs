@@ -2,6 +2,7 @@
 
 use etcd_guard_tests::loopback::{EtcdSet, Layout};
 use etcd_guard_tests::prelude::*;
+use serde_json::json;
 
 #[test]
 fn of_two_pvc_deletes_the_second_is_denied_and_status_names_the_first() {
@@ -52,4 +53,52 @@ fn the_pvc_of_a_removed_member_may_go() {
     etcd.ctl.remove(1);
     etcd.kubectl("scale sts/etcd --replicas 1").succeeds();
     etcd.kubectl("delete pvc data-etcd-1").succeeds();
+}
+
+#[test]
+fn a_log_on_a_pvc_of_its_own_is_guarded_and_replaced_with_the_data() {
+    let etcd = Layout::of(3)
+        .flag("wal-dir", "/wal/log")
+        .edit(|set| {
+            let mut claim = set["spec"]["volumeClaimTemplates"][0].clone();
+            claim["metadata"]["name"] = "wal".into();
+            set["spec"]["volumeClaimTemplates"].as_array_mut().unwrap().push(claim);
+        })
+        .edit_container(|etcd| {
+            etcd["volumeMounts"].as_array_mut().unwrap().push(json!({"name": "wal", "mountPath": "/wal"}))
+        })
+        .start();
+    etcd.ctl.run("put kept yes");
+    let log = || etcd.get("persistentvolumeclaims/wal-etcd-1")["metadata"]["uid"].take();
+    let old = log();
+
+    etcd.assert_refused("replace sts/etcd etcd-1 --yes", "PVCs wal-etcd-1, data-etcd-1");
+    etcd.plugin("replace sts/etcd etcd-1 --yes --delete-data").succeeds();
+    assert_ne!(log(), old);
+    etcd.ctl.on(1, "get kept").says("yes");
+
+    etcd.kubectl("delete pvc wal-etcd-2 --wait=false").succeeds();
+    etcd.kubectl("delete pvc wal-etcd-1 --wait=false").denied_with(FEW_COPIES);
+}
+
+#[test]
+fn turning_retention_to_delete_erases_the_pvcs_of_ordinals_that_are_going() {
+    let etcd = EtcdSet::of(3);
+    (1..3).for_each(|ordinal| etcd.stop_kubelet(ordinal));
+    etcd.behind_the_guards_back(|| _ = etcd.kubectl("scale sts/etcd --replicas 1").succeeds());
+    let retention = |when| {
+        format!(
+            r#"patch sts/etcd -p {{"spec":{{"persistentVolumeClaimRetentionPolicy":{{"{when}":"Delete"}}}}}}"#
+        )
+    };
+
+    etcd.kubectl(&retention("whenScaled")).denied_with(ONE_OF_THREE);
+    etcd.kubectl(&retention("whenDeleted")).succeeds();
+}
+
+#[test]
+fn the_snapshot_that_a_plan_advises_is_not_on_a_volume_that_it_deletes() {
+    let plan = EtcdSet::of(3).plugin("replace sts/etcd etcd-0 --delete-data --dry-run");
+    let advice = command_after(&plan.succeeds().stdout, "To take a snapshot first:");
+    assert!(advice.contains(" etcd-1 ") && !advice.contains("etcd-0"), "{advice}");
 }

@@ -2,6 +2,7 @@
 
 use etcd_guard_tests::loopback::EtcdSet;
 use etcd_guard_tests::prelude::*;
+use serde_json::json;
 
 /// Runs `line`, which must give member 1 a new ID and the data, and restart no other.
 #[track_caller]
@@ -135,8 +136,8 @@ fn repair_leaves_alone_a_healthy_etcd_a_restarting_member_and_one_on_a_dead_node
     assert_repair_changes_nothing(&etcd, "--grace 0s");
 
     etcd.stop_kubelet(2);
-    let dead = serde_json::json!([{"type": "Ready", "status": "Unknown", "lastTransitionTime": "2020-01-01T00:00:00Z"}]);
-    etcd.api().update(&etcd.add_node(2), &serde_json::json!({"status": {"conditions": dead}}));
+    let dead = json!([{"type": "Ready", "status": "Unknown", "lastTransitionTime": "2020-01-01T00:00:00Z"}]);
+    etcd.api().update(&etcd.add_node(2), &json!({"status": {"conditions": dead}}));
     assert_repair_changes_nothing(&etcd, "--grace 0s");
 }
 
@@ -153,4 +154,28 @@ fn without_quorum_repair_changes_nothing() {
     etcd.revive(2);
     etcd.wait_until_whole();
     assert_eq!(etcd.snapshot(), before);
+}
+
+#[test]
+fn a_member_on_no_host_that_we_know_is_removed_only_after_the_grace_period() {
+    let etcd = EtcdSet::of(3);
+    etcd.ctl.run(&format!("member add elsewhere --peer-urls http://{}:2380", etcd.address(7)));
+    etcd.assert_refused("scale sts/etcd --replicas 3 --yes", "which runs outside this StatefulSet");
+
+    let started = std::time::Instant::now();
+    etcd.plugin("repair --yes --grace 8s").succeeds().says("Watching for 8s");
+    assert!(started.elapsed().as_secs() >= 8);
+    assert_eq!(etcd.ctl.voters(), pod_names(3));
+}
+
+#[test]
+fn a_shrink_that_was_killed_long_ago_is_not_finished_on_an_etcd_that_has_grown() {
+    let etcd = EtcdSet::of(3);
+    let journal = json!({"command": "scale --replicas 1", "goal": [{"close": "etcd-1"}]});
+    let annotations = json!({"etcd-guard.io/ledger": json!({"version": 1, "journal": journal}).to_string()});
+    etcd.create(json!({"apiVersion": "coordination.k8s.io/v1", "kind": "Lease", "metadata": {"name": "etcd-guard-sts-etcd", "annotations": annotations}}));
+    Status::of(&etcd, 0).finding("unfinished-command");
+
+    assert_repair_changes_nothing(&etcd, "");
+    assert!(!Status::of(&etcd, 0).finds("unfinished-command"));
 }

@@ -44,8 +44,8 @@ const RECORDINGS: [(&str, Answer, u8, Answer); 20] = [
     ("pod-deletecollection", Reserve(0, None), 1, NO_QUORUM),
     ("pod-force-delete", Reserve(1, None), 0, NO_QUORUM),
     ("pod-update-image", Reserve(2, None), 0, NO_QUORUM),
-    // A member that is down still has its data.
-    ("pvc-delete", Reserve(0, None), 1, Reserve(0, None)),
+    // A member that has crashed may be failing on its data.
+    ("pvc-delete", Reserve(0, None), 1, Deny(403, FEW_COPIES)),
     ("scale-down", DROPS_TOP, 0, NO_QUORUM),
     ("scale-to-zero", LAST, 0, LAST),
     ("sts-apply-fewer", DROPS_TOP, 0, NO_QUORUM),

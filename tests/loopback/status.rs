@@ -13,7 +13,7 @@ fn status_of_a_healthy_etcd_agrees_with_etcd() {
     let status = Status::of(&etcd, 0);
 
     assert!(status.counts(3, 3).quorum && status.fault_tolerance == 1, "{status:#?}");
-    assert!(status.findings.is_empty(), "{status:#?}");
+    assert_eq!(status.findings.iter().map(|it| &it.code).collect::<Vec<_>>(), ["second-cluster"]);
     for member in etcd.ctl.members().iter() {
         let shown = status.member(&member.name);
         assert_eq!(u64::from_str_radix(&shown.id, 16), Ok(member.id));

@@ -8,6 +8,8 @@ pub const LAST_MEMBER: &str = "would lose its last member";
 pub const FEW_COPIES: &str =
     "would keep too few copies of its data: 1 of 3 would remain intact, and 2 are needed.";
 pub const LAST_COPY: &str = "would lose the last intact copy of its data.";
+pub const CONTESTED: &str = "has hosts that hold different data";
+pub const SECOND_CLUSTER: &str = "could start a second cluster";
 pub const SOLE_RESTART: &str = "has one member, and is unavailable while it restarts";
 pub const BLIND: &str = "Judged blind";
 /// The plugin gave up waiting.

@@ -66,21 +66,32 @@ impl Monitor {
         self.record.get().quorum_loss.clone()
     }
 
-    /// Quorum was never lost, etcd still takes writes, and it holds every write that it acknowledged.
+    /// Quorum was never lost, etcd still takes writes, and each member holds every write that any acknowledged.
     #[track_caller]
     pub fn assert_no_harm(mut self) {
         assert_eq!(self.quorum_loss(), None, "quorum was lost");
         self.wait_for_a_write();
         assert!(self.tasks.try_join_next().is_none(), "the monitor stopped early");
         let acknowledged = self.record.get().acknowledged.clone();
-        let stored = eventually("the first member lists its keys", || -> Fallible<_> {
-            let first = self.record.get().listening.values().next().cloned().ok_or("none listens")?;
-            let keys = Some(GetOptions::new().with_prefix().with_keys_only());
-            RUNTIME.block_on(ask(first, |mut etcd| async move { etcd.get(PREFIX, keys).await }))
+        eventually("every member has every acknowledged write", || -> Fallible<_> {
+            let listening = self.record.get().listening.clone();
+            listening.values().next().ok_or("none listens")?;
+            listening.into_iter().try_for_each(|(name, endpoint)| {
+                let keys = Some(GetOptions::new().with_prefix().with_keys_only());
+                let stored = RUNTIME
+                    .block_on(ask(endpoint, |mut etcd| async move { etcd.get(PREFIX, keys).await }))?;
+                let stored: BTreeSet<_> = stored.kvs().iter().map(|pair| pair.key()).collect();
+                let lost: Vec<_> =
+                    acknowledged.iter().filter(|key| !stored.contains(key.as_bytes())).collect();
+                assert!(
+                    lost.is_empty(),
+                    "of {} acknowledged writes, {name} lacks {lost:?}",
+                    acknowledged.len()
+                );
+                Ok(())
+            })
         });
-        let stored: BTreeSet<_> = stored.kvs().iter().map(|pair| pair.key()).collect();
-        let lost: Vec<_> = acknowledged.iter().filter(|key| !stored.contains(key.as_bytes())).collect();
-        assert!(lost.is_empty(), "of {} acknowledged writes, etcd lost {lost:?}", acknowledged.len());
+        eprintln!("{} acknowledged writes are on every member", acknowledged.len());
     }
 
     #[track_caller]

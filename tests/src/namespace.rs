@@ -11,15 +11,16 @@ pub struct Namespace {
     api: Api,
     kubectl: Command,
     plugin: Command,
+    shell: Command,
 }
 
 impl Namespace {
-    /// Creates it, in the cluster that the three clients already point at.
+    /// Creates it, in the cluster that the clients already point at.
     #[track_caller]
-    pub(crate) fn new(name: &str, labels: &Value, api: Api, kubectl: Command, plugin: Command) -> Self {
+    pub(crate) fn new(name: &str, labels: &Value, api: Api, [kubectl, plugin, shell]: [Command; 3]) -> Self {
         let metadata = json!({"name": name, "labels": labels});
         api.create(&json!({"apiVersion": "v1", "kind": "Namespace", "metadata": metadata}));
-        Self { namespace: name.to_owned(), api, kubectl, plugin }
+        Self { namespace: name.to_owned(), api, kubectl, plugin, shell }
     }
 
     pub fn api(&self) -> &Api {
@@ -48,6 +49,12 @@ impl Namespace {
 
     pub fn plugin_command(&self, line: &str) -> Command {
         self.plugin.clone().line(line).args(["-n", &self.namespace])
+    }
+
+    /// Runs commands that one of the programs has printed, as a user would paste them.
+    #[track_caller]
+    pub fn paste(&self, printed: &str) -> Output {
+        self.shell.clone().args(["-ec", printed]).run()
     }
 
     /// Creates `object` in the namespace, with its status.

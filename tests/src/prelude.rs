@@ -3,5 +3,5 @@
 pub use crate::messages::*;
 pub use crate::namespace::idle_set;
 pub use crate::statefulset::{EtcdStatefulSet, pod_names};
-pub use crate::status::Status;
+pub use crate::status::{Status, command_after};
 pub use crate::wait::{PROMPTLY, eventually};

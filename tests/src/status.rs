@@ -30,8 +30,23 @@ pub struct MemberStatus {
 #[derive(Debug, Deserialize)]
 pub struct Finding {
     pub code: String,
+    pub severity: String,
     pub message: String,
     pub fix: Option<String>,
+}
+
+impl Finding {
+    #[track_caller]
+    pub fn commands(&self) -> &str {
+        self.fix.as_deref().unwrap_or_else(|| panic!("no fix in {self:#?}"))
+    }
+}
+
+/// The rest of the first line that has `lead` in it.
+#[track_caller]
+pub fn command_after<'a>(text: &'a str, lead: &str) -> &'a str {
+    let (_, rest) = text.split_once(lead).unwrap_or_else(|| panic!("no {lead:?} in {text}"));
+    rest.trim_start().lines().next().unwrap_or_default()
 }
 
 impl Status {

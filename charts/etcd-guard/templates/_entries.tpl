@@ -53,6 +53,18 @@ Each resource has its own entries, because a condition that reads a missing fiel
   required: >-
     {{ $noOverride }}
 
+- name: resizes
+  rule: {apiGroups: [""], apiVersions: [v1], resources: [pods/resize], operations: [UPDATE]}
+  label: statefulset.kubernetes.io/pod-name
+  when:
+    not-terminating: {{ $notTerminating }}
+    looks-like-etcd: >-
+      {{ include "etcd-guard.runsEtcd" "oldObject" }}
+    may-restart-it: >-
+      object.spec.containers.exists(c, c.?resizePolicy.orValue([]).exists(p, p.restartPolicy == 'RestartContainer'))
+  required: >-
+    {{ $noOverride }}
+
 - name: evictions
   rule: {apiGroups: [""], apiVersions: [v1], resources: [pods/eviction], operations: [CREATE]}
   when:
@@ -102,12 +114,20 @@ Each resource has its own entries, because a condition that reads a missing fiel
   rule: {apiGroups: [""], apiVersions: [v1], resources: [nodes], operations: [DELETE]}
   when:
     not-terminating: {{ $notTerminating }}
-    may-host-etcd: >-
-      oldObject.metadata.?labels[?'node-role.kubernetes.io/etcd'].hasValue()
-      || oldObject.metadata.?labels[?'node-role.kubernetes.io/control-plane'].hasValue()
-  # Only k3s and RKE2 remove a member with its Node. Elsewhere the webhook just warns.
+  # Only k3s and RKE2 remove a member with its Node. An autoscaler must never wait for the webhook.
   required: >-
     oldObject.metadata.?labels[?'node-role.kubernetes.io/etcd'].hasValue() && {{ $noOverride }}
+
+- name: node-removals
+  rule: {apiGroups: [""], apiVersions: [v1], resources: [nodes], operations: [UPDATE]}
+  label: node-role.kubernetes.io/etcd
+  when:
+    changes-remove: >-
+      ['etcd.k3s.cattle.io/remove', 'etcd.rke2.cattle.io/remove'].exists(key,
+      object.metadata.?annotations[?key].orValue('').lowerAscii() == 'true'
+      && oldObject.metadata.?annotations[?key].orValue('').lowerAscii() != 'true')
+  required: >-
+    {{ $noOverride }}
 {{- end }}
 {{- end }}
 

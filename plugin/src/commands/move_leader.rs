@@ -34,7 +34,7 @@ struct Leader<'a> {
 }
 
 pub(crate) async fn run(context: &Context, args: Args) -> Result<()> {
-    let (target, member) = args.words.split();
+    let (target, member) = args.words.split(context);
     let etcd = Etcd::open(context, target, &args.words.endpoints).await?;
     let transaction = etcd.begin(&Scope::default()).await?;
     let at = Observed::new(&etcd, &transaction);

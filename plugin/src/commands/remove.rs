@@ -31,7 +31,7 @@ pub(crate) struct Args {
 }
 
 pub(crate) async fn run(context: &Context, args: Args) -> Result<()> {
-    let (target, member) = args.words.with_member()?;
+    let (target, member) = args.words.with_member(context)?;
     let etcd = Etcd::open(context, target, &args.words.endpoints).await?;
     let operation = Operation::new(context, &etcd, &args.change, format!("remove {}", quoted(member)));
     operation.resume_or(|seen| job(&etcd.name, seen, member, args.change.delete_data)).await

@@ -1,7 +1,7 @@
 //! `kubectl etcd repair`
 
 use std::collections::BTreeSet;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use etcd_guard_shared::assess::Observation;
 use etcd_guard_shared::gather::Scope;
@@ -10,7 +10,7 @@ use etcd_guard_shared::quorum::{Goal, Health, MemberId, Refusal, Task, plan};
 use crate::connect::endpoint_flags::EndpointFlags;
 use crate::connect::etcd::Etcd;
 use crate::connect::kubeconfig::Context;
-use crate::jobs::{ChangeFlags, Job, Operation, overrides, refused};
+use crate::jobs::{ChangeFlags, Job, Operation, choice, overrides, refused};
 use crate::terminal::duration;
 use crate::terminal::error::Result;
 use crate::terminal::output;
@@ -35,9 +35,13 @@ Examples:
 pub(crate) struct Args {
     /// sts/NAME, cluster/NAME, control-plane or a bare name [default: the namespace's only etcd]
     target: Option<String>,
-    /// How long a Node must be NotReady to count as dead, and how long a new host may take to join
+    /// How long a Node must be NotReady, or a member with no known host down, and how long a new host may take to join
     #[arg(long, value_name = "DURATION", value_parser = duration, default_value = "2m")]
     grace: Duration,
+
+    /// Where the hosts hold different data: keep this member's side, and rebuild the others from it
+    #[arg(long = "keep", id = "member", value_name = "MEMBER")]
+    keep: Option<String>,
     #[command(flatten)]
     change: ChangeFlags,
     #[command(flatten)]
@@ -48,7 +52,14 @@ pub(crate) async fn run(context: &Context, args: Args) -> Result<()> {
     let etcd = Etcd::open_with_grace(context, args.target.as_deref(), &args.endpoints, args.grace).await?;
     let operation = Operation::new(context, &etcd, &args.change, "repair".to_owned());
 
+    if let Some(member) = &args.keep {
+        choice::keep(&etcd, member, &args.change).await?;
+    }
     let mut first = look(&etcd).await?;
+    if args.keep.is_some() && args.change.consent.dry_run && first.history.contest.is_some() {
+        output::note("Dry run: nothing was changed.");
+        return Ok(());
+    }
     let mut has_more = true;
     if unfinished(&first).is_some() {
         operation.run(|seen| Ok(unfinished(seen).unwrap_or_default())).await?;
@@ -57,7 +68,7 @@ pub(crate) async fn run(context: &Context, args: Args) -> Result<()> {
         has_more = !args.change.consent.dry_run && !is_sound(&first);
     }
     if has_more {
-        let stayed_down = stayed_down(&etcd, &first).await?;
+        let stayed_down = stayed_down(&etcd, &first, &args).await?;
         operation.run(|seen| job(&etcd, seen, &stayed_down)).await?;
     }
 
@@ -110,7 +121,7 @@ fn unfinished(seen: &Observation) -> Option<Job> {
                     .is_some_and(|seat| seat.invited && !seat.young && has_had_its_time(&seat.name))
             },
         );
-    (!goal.tasks.is_empty() && !never_came_up && plan(cluster, &goal).is_ok())
+    (!goal.tasks.is_empty() && !never_came_up && plan(cluster, &goal).is_ok() && goal.still_applies(cluster))
         .then(|| Job::resuming(goal, &journal.command))
 }
 
@@ -119,27 +130,36 @@ fn is_sound(seen: &Observation) -> bool {
         == (Goal { tasks: vec![Task::RestoreTemplate] }, Vec::new())
 }
 
-async fn stayed_down(etcd: &Etcd, first: &Observation) -> Result<BTreeSet<MemberId>> {
-    let down_in = |seen: &Observation| -> BTreeSet<_> {
-        seen.cluster
-            .members
-            .iter()
-            .filter(|member| member.health == Health::Down)
-            .map(|member| member.id)
-            .collect()
-    };
-    let mut down = down_in(first);
-    for _ in 1..PROBES {
-        if down.is_empty() || is_sound(first) {
-            break;
-        }
+/// Of the members that `repair` would remove, those that are down at every look.
+async fn stayed_down(etcd: &Etcd, first: &Observation, args: &Args) -> Result<BTreeSet<MemberId>> {
+    let (goal, _) = first.topology.policy.repair(&first.cluster, |_| true);
+    let members = first.cluster.members.iter().filter(|member| goal.tasks.contains(&Task::Prune(member.id)));
+    let mut down: BTreeSet<_> = members.map(|member| member.id).collect();
+    // Nothing shows whether such a member is only restarting, in another StatefulSet perhaps.
+    let is_unseen = |id: &MemberId| first.host_of(*id).is_none();
+    let waits = down.iter().any(is_unseen) && first.history.contest.is_none() && !args.change.consent.dry_run;
+    if waits && !args.grace.is_zero() {
+        let grace = humantime::format_duration(args.grace);
+        output::note(format_args!(
+            "A member is down, on no host that we know of. Watching for {grace} (--grace) whether it returns."
+        ));
+    }
+    let (started, mut looks) = (Instant::now(), 1);
+    while !down.is_empty()
+        && (looks < PROBES || (waits && down.iter().any(is_unseen) && started.elapsed() < args.grace))
+    {
         tokio::time::sleep(BETWEEN_PROBES).await;
-        down = &down & &down_in(&look(etcd).await?);
+        let cluster = look(etcd).await?.cluster;
+        down.retain(|id| cluster.member(*id).is_some_and(|member| member.health == Health::Down));
+        looks += 1;
     }
     Ok(down)
 }
 
 fn job(etcd: &Etcd, seen: &Observation, stayed_down: &BTreeSet<MemberId>) -> Result<Job> {
+    if seen.history.contest.is_some() {
+        return Err(refused(&etcd.name, seen, &Refusal::Contested));
+    }
     if !seen.cluster.has_quorum() {
         return Err(refused(&etcd.name, seen, &Refusal::NoQuorum));
     }

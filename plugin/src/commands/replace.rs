@@ -30,7 +30,7 @@ pub(crate) struct Args {
 }
 
 pub(crate) async fn run(context: &Context, args: Args) -> Result<()> {
-    let (target, member) = args.words.with_member()?;
+    let (target, member) = args.words.with_member(context)?;
     let etcd = Etcd::open(context, target, &args.words.endpoints).await?;
     // This needs no answer from etcd, so it is said even where we could get none.
     let policy = etcd.topology().await?.policy;
@@ -46,10 +46,14 @@ fn job(etcd: &Name, seen: &Observation, typed: &str) -> Result<Job> {
 }
 
 fn refused(etcd: &Name, policy: &Policy, refusal: &Refusal, typed: &str) -> Error {
+    if let Refusal::OwnerUnreadable(why) = refusal {
+        return Error::Failed(why.clone());
+    }
     let remove = etcd.command("remove", &quoted(typed));
     etcd.refusal(refusal).and(match policy.members {
         ManagedBy::Product { replace } => replace.to_owned(),
         ManagedBy::Admin { rejoin } => format!("1. {remove}\n2. {rejoin}"),
-        ManagedBy::Us | ManagedBy::Owner | ManagedBy::Unknown => format!("To remove it: {remove}"),
+        ManagedBy::Unknown => "Replace the member in that controller's own way.".to_owned(),
+        ManagedBy::Us | ManagedBy::Owner => format!("To remove it: {remove}"),
     })
 }

@@ -6,6 +6,7 @@ use clap::Args;
 use etcd_guard_shared::credentials::{Credentials, Login, Tls};
 use etcd_guard_shared::spec::Url;
 
+use super::kubeconfig::Context;
 use crate::terminal::error::{Error, Result};
 use crate::terminal::output::quoted;
 
@@ -24,18 +25,15 @@ pub(crate) struct EndpointFlags {
     /// The client certificate's key
     #[arg(long, env = "ETCDCTL_KEY", hide_env_values = true, value_name = "FILE")]
     key: Option<String>,
-    /// An etcd user
-    #[arg(long, env = "ETCDCTL_USER", hide_env_values = true, value_name = "NAME[:PASSWORD]")]
-    user: Option<String>,
-    /// That user's password
+    /// The password of --user
     #[arg(long, env = "ETCDCTL_PASSWORD", hide_env_values = true)]
     password: Option<String>,
 }
 
 impl EndpointFlags {
-    /// The endpoints to dial, if any. A variable left over in the shell never wins over a TARGET.
-    pub(crate) fn urls(&self, target: Option<&str>) -> Result<Option<Vec<Url>>> {
-        let list = match (target, self.list()) {
+    /// The endpoints to dial, if any. A variable left over in the shell never wins over what was typed.
+    pub(crate) fn urls(&self, context: &Context, target: Option<&str>) -> Result<Option<Vec<Url>>> {
+        let list = match (target, self.list(context)) {
             (Some(target), _) if !self.endpoints.is_empty() => {
                 return Err(Error::Usage(format!(
                     "--endpoints stands in for TARGET. Leave out either it or {target}."
@@ -61,13 +59,13 @@ impl EndpointFlags {
     }
 
     /// Whether TARGET may be left out because endpoints stand in for it.
-    pub(crate) fn are_given(&self) -> bool {
-        self.list().is_some()
+    pub(crate) fn are_given(&self, context: &Context) -> bool {
+        self.list(context).is_some()
     }
 
-    pub(crate) fn credentials(&self, urls: &[Url]) -> Result<Credentials> {
+    pub(crate) fn credentials(&self, context: &Context, urls: &[Url]) -> Result<Credentials> {
         let tls = urls.iter().any(|url| url.tls).then(|| self.tls()).transpose()?;
-        let login = self.login()?;
+        let login = self.login(context)?;
         let certificate =
             set(&self.cert).filter(|_| tls.is_some()).map(|file| format!("the certificate in {file}"));
         let sources: Vec<_> =
@@ -87,9 +85,12 @@ impl EndpointFlags {
         [("--cacert", set(&self.cacert)), ("--cert", set(&self.cert)), ("--key", set(&self.key))]
     }
 
-    fn list(&self) -> Option<String> {
-        let from_environment =
-            || std::env::var("ETCDCTL_ENDPOINTS").ok().filter(|list| !list.trim().is_empty());
+    fn list(&self, context: &Context) -> Option<String> {
+        let from_environment = || {
+            std::env::var("ETCDCTL_ENDPOINTS")
+                .ok()
+                .filter(|list| !list.trim().is_empty() && !context.means_kubernetes())
+        };
         (!self.endpoints.is_empty()).then(|| self.endpoints.join(",")).or_else(from_environment)
     }
 
@@ -106,8 +107,9 @@ impl EndpointFlags {
         })
     }
 
-    fn login(&self) -> Result<Option<Login>> {
-        let Some(user) = set(&self.user) else { return Ok(None) };
+    fn login(&self, context: &Context) -> Result<Option<Login>> {
+        let user = context.user().map(str::to_owned).or_else(|| std::env::var("ETCDCTL_USER").ok());
+        let Some(user) = set(&user) else { return Ok(None) };
         let separate = set(&self.password).map(|password| (user, password));
         let no_password = || {
             Error::Usage("--user has no password. Write NAME:PASSWORD, or set ETCDCTL_PASSWORD.".to_owned())

@@ -52,12 +52,12 @@ impl Etcd {
         endpoints: &EndpointFlags,
         grace: Duration,
     ) -> Result<Self> {
-        if let Some(urls) = endpoints.urls(target)? {
+        if let Some(urls) = endpoints.urls(context, target)? {
             let joined = urls.iter().map(Url::to_string).collect::<Vec<_>>().join(",");
             return Ok(Self {
                 name: Name::Endpoints { flags: endpoints.repeat(&joined), urls: joined },
                 prober: Prober::new(Location::Outside { grace }),
-                place: Place::Endpoints { credentials: endpoints.credentials(&urls)?, urls },
+                place: Place::Endpoints { credentials: endpoints.credentials(context, &urls)?, urls },
             });
         }
         let kube = context.kube().await?;

@@ -31,6 +31,10 @@ pub(crate) struct KubectlFlags {
     /// The kubeconfig file [default: the files in KUBECONFIG, or ~/.kube/config]
     #[arg(long, global = true, value_name = "FILE")]
     pub kubeconfig: Option<PathBuf>,
+    /// The kubeconfig user. Beside --endpoints, etcd's, as NAME[:PASSWORD] [env: ETCDCTL_USER]
+    #[arg(long, global = true, value_name = "NAME")]
+    pub user: Option<String>,
+
     /// A user to impersonate
     #[arg(long = "as", global = true, value_name = "USER")]
     pub impersonate: Option<String>,
@@ -68,7 +72,20 @@ impl Context {
         Self { format: flags.output, flags }
     }
 
+    pub(super) fn user(&self) -> Option<&str> {
+        self.flags.user.as_deref()
+    }
+
+    /// Whether a flag was typed that says where in Kubernetes to look, or as whom.
+    pub(super) fn means_kubernetes(&self) -> bool {
+        let KubectlFlags { namespace, context, kubeconfig, impersonate, .. } = &self.flags;
+        namespace.is_some() || context.is_some() || kubeconfig.is_some() || impersonate.is_some()
+    }
+
     pub(crate) async fn kube(&self) -> Result<Kube> {
+        if self.flags.impersonate.is_none() && !self.flags.impersonate_groups.is_empty() {
+            return Err(Error::Usage("--as-group needs a user to impersonate. Add --as.".to_owned()));
+        }
         let mut config = self.config().await?;
         let namespace = self.flags.namespace.clone().unwrap_or_else(|| config.default_namespace.clone());
         if !is_name(&namespace) {
@@ -93,14 +110,21 @@ impl Context {
 
     async fn config(&self) -> Result<Config> {
         let files = self.kubeconfig_files();
+        if files.is_empty() && self.flags.user.is_some() {
+            return Err(no_such_user());
+        }
         if files.is_empty() {
             let advice = "no kubeconfig was found.\nSet KUBECONFIG or --kubeconfig. To reach etcd without Kubernetes, use --endpoints.";
             return Config::incluster().map_err(|_| Error::Failed(advice.to_owned()));
         }
         let merge = |merged: Kubeconfig, file: &PathBuf| merged.merge(Kubeconfig::read_from(file)?);
         let kubeconfig = files.iter().try_fold(Kubeconfig::default(), merge).map_err(unusable)?;
+        let user = self.flags.user.clone();
+        if user.as_ref().is_some_and(|user| kubeconfig.auth_infos.iter().all(|known| known.name != *user)) {
+            return Err(no_such_user());
+        }
         let options =
-            KubeConfigOptions { context: self.flags.context.clone(), ..KubeConfigOptions::default() };
+            KubeConfigOptions { context: self.flags.context.clone(), user, ..KubeConfigOptions::default() };
         Config::from_custom_kubeconfig(kubeconfig, &options).await.map_err(unusable)
     }
 
@@ -122,4 +146,10 @@ fn unusable(error: impl std::error::Error) -> Error {
     // A YAML error goes on to quote the file, which holds keys.
     let cause = error.to_string().lines().next().unwrap_or_default().to_owned();
     Error::Failed(format!("cannot use the kubeconfig: {cause}\nCheck it with: kubectl config get-contexts"))
+}
+
+/// It does not repeat the name, which may be etcd's, with a password.
+fn no_such_user() -> Error {
+    Error::Failed("the kubeconfig has no such --user.".to_owned())
+        .and("To see its users: kubectl config get-users. etcd's own login goes with --endpoints.")
 }

@@ -5,6 +5,7 @@ use etcd_guard_shared::hosts::{Host, HostKind};
 use etcd_guard_shared::quorum::{MemberId, Selection};
 
 use super::endpoint_flags::EndpointFlags;
+use super::kubeconfig::Context;
 use crate::terminal::error::{Error, Result};
 
 /// `TARGET MEMBER`, or `MEMBER` alone where endpoints stand in for TARGET.
@@ -21,17 +22,19 @@ pub(crate) struct TargetAndMember {
 }
 
 impl TargetAndMember {
-    pub(crate) fn split(&self) -> (Option<&str>, Option<&str>) {
+    pub(crate) fn split(&self, context: &Context) -> (Option<&str>, Option<&str>) {
         match (self.target.as_deref(), self.member.as_deref()) {
-            (Some(word), None) if self.endpoints.are_given() && !super::target::is_unmistakable(word) => {
+            (Some(word), None)
+                if self.endpoints.are_given(context) && !super::target::is_unmistakable(word) =>
+            {
                 (None, Some(word))
             }
             both => both,
         }
     }
 
-    pub(crate) fn with_member(&self) -> Result<(Option<&str>, &str)> {
-        let (target, member) = self.split();
+    pub(crate) fn with_member(&self, context: &Context) -> Result<(Option<&str>, &str)> {
+        let (target, member) = self.split(context);
         let missing = || {
             Error::Usage(
                 "name both TARGET and MEMBER, as in: sts/etcd etcd-2.\nTo see the members: kubectl etcd status".to_owned(),

@@ -2,7 +2,6 @@
 //!
 //! A command is offered only if the planner that would run it has a plan.
 
-mod alarm;
 mod findings;
 mod report;
 mod state;

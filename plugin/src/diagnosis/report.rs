@@ -8,7 +8,6 @@ use etcd_guard_shared::hosts::Target;
 use etcd_guard_shared::quorum::{Health, Member, MemberId};
 use serde::Serialize;
 
-use super::alarm::Alarm;
 use super::findings::{self, Finding};
 use super::state::{State, is_only_blind};
 use crate::terminal::output::{BAD, DOUBTFUL, GOOD};
@@ -99,7 +98,9 @@ impl Summary {
         let condition = match cluster.has_quorum() {
             _ if is_only_blind(seen) => Condition::Unknown,
             false => Condition::NoQuorum,
-            true if is_ailing || !Alarm::all(seen).is_empty() => Condition::Degraded,
+            true if is_ailing || seen.history.contest.is_some() || !seen.alarms().is_empty() => {
+                Condition::Degraded
+            }
             true => Condition::Healthy,
         };
         Self {

@@ -108,7 +108,11 @@ impl State {
 impl State {
     /// From a line in the notation of the assessment's tables.
     pub(crate) fn of(line: &str) -> Self {
-        let seen = etcd_guard_shared::fixtures::observe(line);
+        let mut seen = etcd_guard_shared::fixtures::observe(line);
+        // Every case would otherwise get the advice on a template that says `new`.
+        if !line.contains("(founders=") {
+            seen.history.starts.iter_mut().for_each(|start| start.bootstrap = None);
+        }
         Self {
             name: Name::Target(seen.topology.target.clone().unwrap()),
             seen,

@@ -198,3 +198,44 @@ fn quorum_lost_to_a_scale_down_is_answered_with_the_scale_that_undoes_it() {
     let fix = findings::of(&state).remove(0).fix.unwrap();
     assert!(fix.starts_with("kubectl -n db scale sts/etcd --replicas=3\n"), "{fix}");
 }
+
+#[test]
+fn a_template_that_says_new_gets_the_lasting_fix() {
+    let pointer = "/spec/template/spec/containers/0/command/5";
+    let patch = serde_json::json!([
+      {"op": "test", "path": pointer, "value": "--initial-cluster-state=new"},
+      {"op": "replace", "path": pointer, "value": "--initial-cluster-state=existing"},
+    ]);
+    let fix = format!("kubectl -n db patch sts/etcd --type=json -p '{patch}'");
+    let severity = |line, says, fix| only(&State::of(line), Code::SecondCluster, says, fix).severity;
+    assert_eq!(
+        severity("up up up (founders=3)", "says that the cluster is new", Some(&fix)),
+        Severity::Advice
+    );
+    severity(
+        "up (founders=0)",
+        "one at a time",
+        Some("kubectl -n db set env sts/etcd -c etcd ETCD_INITIAL_CLUSTER_STATE=existing"),
+    );
+    severity("up up up (founders=3) (script)", "where the settings come from", None);
+    assert!(
+        findings::of(&State::of("up up up (founders=3) (flag=--initial-cluster-state=existing)")).is_empty()
+    );
+}
+
+#[test]
+fn restarts_are_not_called_safe_while_empty_pods_wait_to_bootstrap() {
+    let found = findings::of(&State::of("EMPTY EMPTY no-leader+seen (founders=3)"));
+    assert_eq!((found[0].code, found[0].severity), (Code::SecondCluster, Severity::Critical));
+    assert!(!format!("{found:?}").contains("Restarts are safe"), "{found:#?}");
+}
+
+#[test]
+fn no_command_gives_up_a_side_that_may_be_the_real_one() {
+    for line in ["up+rev=1 up+rev=1 hangs (mark=68)", "up+rev=1+reread=1 up+rev=1+reread=1 no-leader+rev=68"]
+    {
+        let found = findings::of(&State::of(line));
+        assert_eq!((found[0].code, found[0].severity), (Code::ContestedHistory, Severity::Critical));
+        assert!(!format!("{found:?}").contains("--delete-data"), "{found:#?}");
+    }
+}

@@ -99,6 +99,14 @@ pub(crate) trait Driver {
         )
     }
 
+    /// How to keep its hosts from ever bootstrapping again, with the command if one can do it.
+    fn bootstrap_advice(&self, _: &Name, _: &Observation) -> (&'static str, Option<String>) {
+        (
+            "Set initial-cluster-state to existing, where the settings come from. Members that have data ignore it.",
+            None,
+        )
+    }
+
     /// How to spread the members over a Node label.
     fn spreading_advice(&self, _label: &str) -> String {
         "Join members elsewhere, and remove some of these.".to_owned()

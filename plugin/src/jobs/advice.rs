@@ -1,13 +1,14 @@
 //! The next step after a refusal, and what to know before saying yes to a plan.
 
 use etcd_guard_shared::assess::Observation;
-use etcd_guard_shared::hosts::DiskKind;
-use etcd_guard_shared::quorum::{Goal, Health, Refusal, Sizing, Step, Task};
+use etcd_guard_shared::hosts::{DiskKind, Host};
+use etcd_guard_shared::quorum::{Goal, Health, Refusal, Sizing, Step, Task, majority};
 
 use crate::connect::name::Name;
 use crate::drivers;
 use crate::terminal::error::Error;
 use crate::terminal::output::quoted;
+use crate::terminal::words::count;
 
 pub(crate) fn refused(etcd: &Name, seen: &Observation, refusal: &Refusal) -> Error {
     let next = match refusal {
@@ -15,6 +16,7 @@ pub(crate) fn refused(etcd: &Name, seen: &Observation, refusal: &Refusal) -> Err
         Refusal::ScaledElsewhere(_) | Refusal::SizeNotAllowed { .. } => return etcd.refusal(refusal),
         Refusal::RolloutWipesData { .. } => "Move it to PVCs first.".to_owned(),
         Refusal::RolloutOfTwo { .. } => "Choose 1 or 3.".to_owned(),
+        Refusal::Contested => format!("To see the sides, and how to choose: {}", etcd.command("status", "")),
         Refusal::NoQuorum => recovery(seen),
         Refusal::LastMember | Refusal::LastCopy | Refusal::NoSuccessor
             if seen.cluster.voter_count() == 1 && seen.topology.policy.may_scale().is_ok() =>
@@ -50,6 +52,16 @@ pub(crate) fn on_size(seen: &Observation, goal: &Goal, size: usize) -> Vec<Strin
     rollout.into_iter().chain(tolerance).collect()
 }
 
+/// Once the template lists fewer members than there are, fewer lost volumes start a second cluster.
+pub(crate) fn on_growth(etcd: &Name, seen: &Observation, size: usize) -> Option<String> {
+    let listed = seen.history.starts.iter().find_map(|start| start.bootstrap.as_ref())?.list.len();
+    let (advice, command) = drivers::of(seen.topology.kind).bootstrap_advice(etcd, seen);
+    let command = command.map(|command| format!("\n  {command}")).unwrap_or_default();
+    (listed < size).then(|| format!(
+  "The template says that the cluster is new, and lists only {}: losing {} can start a second, empty cluster.\n{advice}{command}",
+  count(listed, "member"), count(majority(listed), "volume")))
+}
+
 fn not_counted(seen: &Observation) -> String {
     let doubtful = seen.cluster.voters().filter(|voter| !voter.is_dependable()).map(|voter| {
         let trouble = seen.trouble(voter.id);
@@ -82,7 +94,7 @@ pub(super) fn on_plan(seen: &Observation, steps: &[Step]) -> Vec<String> {
     {
         notes.push(format!(
             "This deletes a copy of the data. To take a snapshot first:\n  {}",
-            snapshot(seen)
+            snapshot(seen, steps)
         ));
     }
     let joins =
@@ -96,13 +108,19 @@ pub(super) fn on_plan(seen: &Observation, steps: &[Step]) -> Vec<String> {
     notes
 }
 
-fn snapshot(seen: &Observation) -> String {
-    let healthy = seen
-        .cluster
-        .voters()
-        .filter(|voter| voter.health == Health::Healthy)
-        .find_map(|voter| seen.host_of(voter.id));
+/// It is saved on a member's own volume, so that must be one which the plan leaves.
+fn snapshot(seen: &Observation, steps: &[Step]) -> String {
+    let driver = drivers::of(seen.topology.kind);
+    let deleted = driver.deleted_pvcs(seen, steps);
+    let is_left = |host: &&Host| {
+        !host.disk.is_ephemeral()
+            && !host.disk.is_terminating()
+            && host.disk.claim().is_none_or(|pvc| !deleted.contains(&pvc))
+    };
+    let healthy = seen.cluster.voters().filter(|voter| voter.health == Health::Healthy);
     healthy
-        .and_then(|host| drivers::of(seen.topology.kind).snapshot_command(host))
+        .filter_map(|voter| seen.host_of(voter.id))
+        .find(is_left)
+        .and_then(|host| driver.snapshot_command(host))
         .unwrap_or_else(|| "etcdctl snapshot save snapshot.db, on a healthy member's machine".to_owned())
 }

@@ -29,3 +29,14 @@ pub(super) async fn has_permissions(at: Observed<'_>, steps: &[Step]) -> Result<
     rbac::require(&place.kube, for_lock.into_iter().chain(steps.iter().flat_map(|step| at.permissions(step))))
         .await
 }
+
+/// Writing our own journal would lose what that command has yet to undo.
+pub(super) fn knows_journal(at: Observed<'_>) -> Result<()> {
+    if !at.seen.ledger.has_foreign_journal() {
+        return Ok(());
+    }
+    let refusal =
+        at.etcd.name.refusal("has an unfinished command that this version of the plugin cannot read.");
+    Err(refusal
+        .and("Upgrade the plugin, and finish it with: ".to_owned() + &at.etcd.name.command("repair", "")))
+}

@@ -3,15 +3,19 @@
 use etcd_guard_shared::assess::Observation;
 use etcd_guard_shared::quorum::{Awaited, Health, Step, Who};
 
-use crate::terminal::words::count;
+use crate::terminal::words::{count, series};
 
 pub(super) fn step(seen: &Observation, step: &Step) -> String {
     let host = |seat: &str| seen.topology.host(seat);
     let position = |seat: &str| host(seat).and_then(|host| host.position).unwrap_or_default();
     let volume = |seat: &str| {
-        host(seat)
-            .and_then(|host| host.disk.claim())
-            .map_or_else(|| format!("the data of {seat}"), |pvc| format!("PVC {pvc}"))
+        let pvcs: Vec<_> =
+            host(seat).iter().flat_map(|host| host.disk.claims()).map(|(name, _)| name).collect();
+        match pvcs.as_slice() {
+            [] => format!("the data of {seat}"),
+            [pvc] => format!("PVC {pvc}"),
+            _ => format!("PVCs {}", series(pvcs)),
+        }
     };
     let has_pod = |seat: &str| host(seat).is_some_and(|host| host.uid.is_some());
     match step {
@@ -24,7 +28,10 @@ pub(super) fn step(seen: &Observation, step: &Step) -> String {
         Step::Close(seat) => format!("Lower replicas to {}", position(seat)),
         Step::Wipe(seat) if has_pod(seat) => format!("Delete {} and its Pod", volume(seat)),
         Step::Wipe(seat) => format!("Delete {}", volume(seat)),
-        Step::RestoreTemplate => "Restore the template, with no Pod restarted".to_owned(),
+        Step::RestoreTemplate => {
+            "Restore the template, with no Pod restarted: its initial cluster, state and update strategy"
+                .to_owned()
+        }
         Step::Retire(name) => format!("Delete Machine {name}, whose controller then removes its member"),
         Step::DeleteMachine(name) => format!("Delete Machine {name}"),
         Step::DeleteNode(seat) => format!(

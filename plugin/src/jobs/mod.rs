@@ -2,6 +2,7 @@
 
 mod advice;
 mod checks;
+pub(crate) mod choice;
 mod consent;
 mod describe;
 mod lock;
@@ -17,7 +18,7 @@ use etcd_guard_shared::ledger::Journal;
 use etcd_guard_shared::quorum::{Goal, Health, Step, Task, plan};
 use etcd_guard_shared::transaction::Transaction;
 
-pub(crate) use self::advice::{on_size, refused};
+pub(crate) use self::advice::{on_growth, on_size, refused};
 pub(crate) use self::consent::{ChangeFlags, Consent};
 use self::lock::Lock;
 use self::report::Report;
@@ -47,6 +48,8 @@ pub(crate) struct Operation<'a> {
     /// The verb and its argument, as the journal keeps it.
     command: String,
     scope: Scope,
+    /// Whether the user named the member that it is about.
+    by_name: bool,
 }
 
 impl Job {
@@ -61,7 +64,7 @@ impl Job {
 
 impl<'a> Operation<'a> {
     pub(crate) fn new(context: &Context, etcd: &'a Etcd, flags: &'a ChangeFlags, command: String) -> Self {
-        Self { etcd, flags, format: context.format, command, scope: Scope::default() }
+        Self { etcd, flags, format: context.format, command, scope: Scope::default(), by_name: false }
     }
 
     /// Also looks at the seats that a StatefulSet of this size would have.
@@ -70,9 +73,11 @@ impl<'a> Operation<'a> {
     }
 
     /// For a command that names a member: once that is gone, only the journal knows what was meant.
-    pub(crate) async fn resume_or(&self, decide: impl Fn(&Observation) -> Result<Job>) -> Result<()> {
+    pub(crate) async fn resume_or(mut self, decide: impl Fn(&Observation) -> Result<Job>) -> Result<()> {
+        self.by_name = true;
         self.run(|seen| {
-            match seen.ledger.journal.as_ref().filter(|journal| journal.command == self.command) {
+            let same = seen.ledger.journal.as_ref().filter(|journal| journal.command == self.command);
+            match same.filter(|journal| journal.goal.still_applies(&seen.cluster)) {
                 Some(journal) => Ok(Job::resuming(journal.goal.clone(), &journal.command)),
                 None => decide(seen),
             }
@@ -100,7 +105,8 @@ impl<'a> Operation<'a> {
         // Even a run with no steps brings the ledger up to date, for the sake of a blind webhook.
         let has_work = !steps.is_empty()
             || seen.ledger.journal.is_some()
-            || transaction.basis().is_outdated(&seen.cluster);
+            || transaction.basis().is_outdated(&seen.cluster)
+            || seen.history.went_back.is_some();
         if !has_work || consent.dry_run {
             return report.show_result(&seen.cluster);
         }
@@ -112,7 +118,9 @@ impl<'a> Operation<'a> {
         let journal = Journal { command, goal: job.goal.clone(), ..Journal::default() };
         let lock = Lock::acquire(self.etcd, seen, abandoned, journal).await?;
         let scope = Scope { seats: job.goal.seats().map(str::to_owned).collect(), ..self.scope.clone() };
-        report.show_result(&Runner::new(self.etcd, &lock, &job.goal, scope, self.flags).run().await?.cluster)
+        report.show_result(
+            &Runner::new(self.etcd, &lock, &job.goal, self.by_name, scope, self.flags).run().await?.cluster,
+        )
     }
 
     /// Everything that can be known before the first write.
@@ -124,12 +132,16 @@ impl<'a> Operation<'a> {
         loop {
             let transaction = self.etcd.begin(&self.scope).await?;
             let at = Observed::new(self.etcd, &transaction);
+            checks::knows_journal(at)?;
             let planned = async {
                 let mut job = decide(at.seen)?;
                 // Whichever command comes next gives back a template that an interrupted one borrowed.
                 job.goal.tasks.push(Task::RestoreTemplate);
                 job.goal.tasks.dedup();
-                let steps = plan(&at.seen.cluster, &job.goal)
+                let Observation { cluster, history, .. } = at.seen;
+                let steps = history
+                    .may_pursue(cluster, &job.goal, self.by_name)
+                    .and_then(|()| plan(cluster, &job.goal))
                     .map_err(|refusal| refused(&self.etcd.name, at.seen, &refusal))?;
                 at.driver().preflight(at, &steps).await?;
                 Ok((job, steps))

@@ -30,6 +30,7 @@ pub(super) struct Runner<'a> {
     etcd: &'a Etcd,
     lock: &'a Lock<'a>,
     goal: &'a Goal,
+    by_name: bool,
     scope: Scope,
     flags: &'a ChangeFlags,
     progress: Progress,
@@ -42,10 +43,11 @@ impl<'a> Runner<'a> {
         etcd: &'a Etcd,
         lock: &'a Lock<'a>,
         goal: &'a Goal,
+        by_name: bool,
         scope: Scope,
         flags: &'a ChangeFlags,
     ) -> Self {
-        Self { etcd, lock, goal, scope, flags, progress: Progress::new(), has_acted: false }
+        Self { etcd, lock, goal, by_name, scope, flags, progress: Progress::new(), has_acted: false }
     }
 
     /// Returns the observation in which the goal held.
@@ -102,10 +104,17 @@ impl<'a> Runner<'a> {
     async fn advance(&mut self) -> std::result::Result<Option<Observation>, StepError> {
         let mut transaction = self.etcd.begin(&self.scope).await?;
         let seen = transaction.seen();
+        if self.has_acted && seen.history.contest.is_none() {
+            Observed::new(self.etcd, &transaction)
+                .disarm_former_members()
+                .await
+                .map_err(|failure| Failed::from(failure).error)?;
+        }
         let refuse = |refusal| refused(&self.etcd.name, seen, &refusal);
         let Some(step) = next_step(&seen.cluster, self.goal).map_err(refuse)? else {
             return Ok(Some(transaction.into_seen()));
         };
+        seen.history.may_pursue(&seen.cluster, self.goal, self.by_name).map_err(refuse)?;
         self.progress.step(describe::step(seen, &step));
         if let Step::Wait(awaited) = &step {
             self.progress.detail(&describe::delay(seen, awaited));

@@ -11,14 +11,23 @@ pub(super) fn of(matched: &Matched, members: &[Member], ledger: &mut Ledger, now
     if matched.blind.is_some() {
         let voters = || members.iter().filter(|member| member.votes());
         let ready = voters().filter(|voter| voter.health == Health::Healthy).count();
-        return if ready >= majority(voters().count()) { Consensus::Serving } else { Consensus::Unclear };
+        let needed = majority(voters().count());
+        let ailing =
+            matched.members.iter().filter(|it| !it.listed.learner && it.self_report == Some(false)).count();
+
+        let is_leaderless = ailing >= needed && ledger.note_leader(true, now);
+        return match (is_leaderless, ready >= needed) {
+            (true, _) => Consensus::Leaderless,
+            (false, true) => {
+                ledger.note_leader(false, now);
+                Consensus::Serving
+            }
+            (false, false) => Consensus::Unclear,
+        };
     }
-    let answering = || matched.members.iter().filter(|member| matched.own_status(member).is_some());
-    let serving = answering().any(|member| member.probe.is_some_and(|probe| probe.read.is_ok()));
-    let leaderless = !serving && answering().next().is_some() && matched.leader().is_none();
-    match ledger.note_leader(leaderless, now) {
+    match ledger.note_leader(matched.has_no_leader() && matched.majority_answers(), now) {
         true => Consensus::Leaderless,
-        false if serving => Consensus::Serving,
+        false if matched.is_serving() => Consensus::Serving,
         false => Consensus::Unclear,
     }
 }

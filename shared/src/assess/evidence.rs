@@ -4,10 +4,15 @@ use super::{MemberList, matching, presume};
 use crate::etcd::{Failure, ListedMember, Status};
 use crate::facts::{Facts, Probe};
 use crate::hosts::{Host, Topology};
-use crate::quorum::{MemberId, NodeState};
+use crate::quorum::{MemberId, NodeState, majority};
 
-/// What etcd says as it dies on an empty volume: with `initial-cluster-state` new, and with existing.
-const EMPTY_VOLUME_LOGS: [&str; 2] = ["has already been bootstrapped", "is out of range [lastIndex("];
+/// What etcd says as it dies on an empty volume: with `initial-cluster-state` new, and the rest with existing.
+const EMPTY_VOLUME_LOGS: [&str; 4] = [
+    "has already been bootstrapped",
+    "is out of range [lastIndex(",
+    "cannot fetch cluster info from peer urls",
+    "error validating peerURLs",
+];
 
 /// The member list, matched with the hosts and their answers.
 pub(crate) struct Matched<'a> {
@@ -29,6 +34,10 @@ pub(crate) struct Evidence<'a> {
     pub unreached: bool,
     /// Its log says that it started on an empty volume.
     pub started_empty: bool,
+    /// What its metrics port says of its health, if we are blind and that answers.
+    pub self_report: Option<bool>,
+    /// The user has chosen to give its data up.
+    pub discarded: bool,
 }
 
 impl<'a> Matched<'a> {
@@ -52,6 +61,8 @@ impl<'a> Matched<'a> {
                 probe: follow_up.and_then(|it| it.probe.as_ref()).or_else(|| facts.probes.get(&host?.name)),
                 host_is_gone: !topology.is_in_kubernetes() || host.is_none_or(is_dead),
                 unreached: follow_up.is_some_and(|it| it.unreached),
+                self_report: host.and_then(|host| facts.self_reports.get(&host.name).copied()),
+                discarded: host.is_some_and(|host| facts.is_discarded(host)),
                 started_empty: follow_up
                     .is_some_and(|it| EMPTY_VOLUME_LOGS.iter().any(|sign| it.log.contains(sign))),
             }
@@ -69,9 +80,9 @@ impl<'a> Matched<'a> {
 
     /// A member's answer, if that came under its own ID and from this cluster.
     pub(super) fn own_status(&self, member: &Evidence<'a>) -> Option<&'a Status> {
-        member
-            .status()
-            .filter(|status| status.id == member.listed.id && Some(status.cluster_id) == self.cluster_id)
+        member.status().filter(|status| {
+            status.id == member.listed.id && Some(status.cluster_id) == self.cluster_id && !member.discarded
+        })
     }
 
     pub(super) fn statuses(&self) -> impl Iterator<Item = &'a Status> {
@@ -81,6 +92,24 @@ impl<'a> Matched<'a> {
     /// Whom the member in the latest term follows.
     pub(super) fn leader(&self) -> Option<MemberId> {
         self.statuses().max_by_key(|status| (status.leader.is_some(), status.term))?.leader
+    }
+
+    /// Whether a member of this cluster served a linearizable read, which proves a live majority.
+    pub(super) fn is_serving(&self) -> bool {
+        self.members
+            .iter()
+            .any(|it| self.own_status(it).is_some() && it.probe.is_some_and(|probe| probe.read.is_ok()))
+    }
+
+    /// Whether some answer, and none of them has a leader.
+    pub(super) fn has_no_leader(&self) -> bool {
+        !self.is_serving() && self.statuses().next().is_some() && self.leader().is_none()
+    }
+
+    /// Fewer may only be cut off from the others, so they cannot speak for the cluster.
+    pub(super) fn majority_answers(&self) -> bool {
+        let voters = || self.members.iter().filter(|member| !member.listed.learner);
+        voters().filter(|voter| self.own_status(voter).is_some()).count() >= majority(voters().count())
     }
 
     pub(super) fn on(&self, host: &Host) -> Option<&Evidence<'a>> {

@@ -34,12 +34,16 @@ impl Observation {
     }
 
     pub(super) fn is_invited(&self, seat: &Seat) -> bool {
-        let Some(template) = self.topology.host(&seat.name).and_then(|host| host.template.as_ref()) else {
+        let is_learners =
+            seat.member.and_then(|id| self.cluster.member(id)).is_some_and(|member| !member.votes());
+        let Some(next) =
+            self.topology.host(&seat.name).and_then(|host| host.next.as_ref()).filter(|_| is_learners)
+        else {
             return false;
         };
         // Until the controller has seen the edit, it would still make the Pod from the old template.
         seat.state == SeatState::Open
             && self.topology.set.as_deref().is_some_and(spec::is_observed)
-            && self.edits_to_join(&seat.name, &template.settings).is_ok_and(|edits| edits.is_empty())
+            && self.edits_to_join(&seat.name, &next.etcd.settings).is_ok_and(|edits| edits.is_empty())
     }
 }

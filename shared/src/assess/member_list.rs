@@ -18,7 +18,7 @@ impl MemberList {
         if let Access::Rejected { failure, .. } = access {
             return Self::remembered(ledger, failure.clone());
         }
-        let own = topology.hosts.iter().filter(|host| !host.foreign);
+        let own = topology.hosts.iter().filter(|host| !host.foreign && !facts.is_discarded(host));
         let probes: Vec<_> = own.filter_map(|host| facts.probes.get(&host.name)).collect();
         let lists =
             || probes.iter().filter_map(|it| Some((it, it.status.as_ref().ok()?, it.members.as_ref().ok()?)));

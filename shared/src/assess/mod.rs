@@ -2,29 +2,35 @@
 //!
 //! The tables in `tests/` show every case, one to a line.
 
+mod choice;
 mod consensus;
 mod data;
 mod evidence;
 mod health;
+mod history;
 mod joining;
 mod matching;
 mod member_list;
 mod observation;
 mod presume;
 mod seats;
+mod starts;
 #[cfg(test)]
 mod tests;
 
 use jiff::Timestamp;
 
+pub use self::choice::Choice;
 pub(crate) use self::evidence::{Evidence, Matched};
+use self::health::Trouble;
+use self::history::Comparison;
 pub use self::joining::UPDATE_STRATEGY;
 pub(crate) use self::member_list::MemberList;
 pub use self::observation::{MemberDetail, Observation};
 use crate::facts::{Access, Facts};
 use crate::hosts::Clock;
 use crate::ledger::{Ledger, SeenMember};
-use crate::quorum::{Cluster, Health, Member, Role};
+use crate::quorum::{Cluster, Contest, Data, Health, History, Member, Role};
 
 /// etcd's own test, 90% of the leader's index, passes a learner that is millions of entries behind an old cluster.
 const MOST_LAG: u64 = 1000;
@@ -34,12 +40,19 @@ pub fn assess(facts: &Facts, now: Timestamp) -> Observation {
     let topology = facts.objects.topology(clock.grace, now);
     let matched = Matched::of(facts, &topology);
 
+    // Another cluster's members may have the same IDs, and what was seen of those says nothing of these.
+    let is_other_cluster = matched.cluster_id.is_some() && facts.ledger.cluster_id != matched.cluster_id;
+    let known = if is_other_cluster { &Ledger::default() } else { &facts.ledger };
+    let troubles = matched.members.iter().zip(health::troubles(&matched, facts.location));
+    let (mut members, mut details): (Vec<_>, Vec<_>) =
+        troubles.map(|(it, trouble)| member(&matched, it, trouble, known)).unzip();
+
+    let comparison = Comparison::new(facts, &topology, &matched, &members);
+    let (contest, revision, went_back) =
+        (comparison.contest(), comparison.revision(), comparison.went_back());
+    contest.iter().for_each(|contest| distrust_minority(contest, &mut members, &mut details));
+
     let mut ledger = facts.ledger.clone();
-    if matched.cluster_id.is_some() && ledger.cluster_id != matched.cluster_id {
-        ledger.members.clear();
-    }
-    let (members, details): (Vec<_>, Vec<_>) =
-        matched.members.iter().map(|it| member(facts, &matched, it, &ledger)).unzip();
     let mut cluster = Cluster {
         consensus: consensus::of(&matched, &members, &mut ledger, now),
         seats: seats::of(&topology, &matched, &ledger, clock),
@@ -47,28 +60,47 @@ pub fn assess(facts: &Facts, now: Timestamp) -> Observation {
         template_borrowed: ledger.journal.as_ref().is_some_and(|journal| journal.template.is_some()),
         members,
     };
-    if matched.blind.is_none() {
-        remember(&matched, &cluster, &mut ledger, now);
+    // While it is contested, what the ledger knows is the evidence.
+    if matched.blind.is_none() && contest.is_none() {
+        remember(&matched, &cluster, known, &mut ledger, now);
+        ledger.mark.revision = revision.or(ledger.mark.revision);
+        ledger.mark.discarded.retain(|uid| topology.hosts.iter().any(|host| host.data_uid() == Some(uid)));
     }
     ledger.settle(&mut cluster, now, |id| {
         let user = matched.members.iter().find(|it| it.host.is_some_and(|host| host.still_has(id)));
         user.map(|member| member.listed.id)
     });
 
+    let [starts, proposed] = starts::of(&topology, &matched, &cluster, known);
+    let history = History { went_back: went_back.filter(|_| contest.is_none()), contest, starts };
     let credentials = match &facts.access {
         Access::From(source) | Access::Rejected { source, .. } => Some(source.clone()),
         Access::Failed(_) | Access::Unused => None,
     };
     let blind = matched.blind;
-    let mut seen = Observation { now, topology, cluster, members: details, blind, ledger, credentials };
+    let mut seen = Observation {
+        now,
+        topology,
+        cluster,
+        history,
+        proposed,
+        members: details,
+        blind,
+        ledger,
+        credentials,
+    };
     let invited: Vec<_> = seen.cluster.seats.iter().map(|seat| seen.is_invited(seat)).collect();
     seen.cluster.seats.iter_mut().zip(invited).for_each(|(seat, invited)| seat.invited = invited);
     seen
 }
 
-fn member(facts: &Facts, matched: &Matched, evidence: &Evidence, ledger: &Ledger) -> (Member, MemberDetail) {
+fn member(
+    matched: &Matched,
+    evidence: &Evidence,
+    trouble: Option<Trouble>,
+    ledger: &Ledger,
+) -> (Member, MemberDetail) {
     let Evidence { listed, host, .. } = evidence;
-    let trouble = health::check(matched, evidence, facts.location).err();
     let health = trouble.as_ref().map_or(Health::Healthy, |(health, _)| *health);
     let (status, leader) = (matched.own_status(evidence), matched.leader());
     let committed =
@@ -97,15 +129,29 @@ fn member(facts: &Facts, matched: &Matched, evidence: &Evidence, ledger: &Ledger
     (member, detail)
 }
 
+fn distrust_minority(contest: &Contest, members: &mut [Member], details: &mut [MemberDetail]) {
+    for (member, detail) in members.iter_mut().zip(details) {
+        if member.health == Health::Healthy
+            && detail.host.as_ref().is_some_and(|host| contest.minority.contains(host))
+        {
+            (member.health, detail.trouble) =
+                (Health::Unknown, Some("its data differs from the others'".to_owned()));
+            if member.data == Data::Intact {
+                member.data = Data::Unverified;
+            }
+        }
+    }
+}
+
 /// Notes the member list for a later, blind review, and on which volume each member was seen alive.
-fn remember(matched: &Matched, cluster: &Cluster, ledger: &mut Ledger, now: Timestamp) {
+fn remember(matched: &Matched, cluster: &Cluster, known: &Ledger, ledger: &mut Ledger, now: Timestamp) {
     let seen = matched.members.iter().zip(&cluster.members).map(|(Evidence { listed, host, .. }, member)| {
         let alive_on =
             host.filter(|_| member.health == Health::Healthy).and_then(|host| host.disk.uid.as_ref());
-        SeenMember::of(listed, alive_on.or(ledger.volume_of(listed.id)).cloned())
+        SeenMember::of(listed, alive_on.or(known.volume_of(listed.id)).cloned())
     });
     let seen: Vec<_> = seen.collect();
-    if seen != ledger.members {
+    if seen != known.members {
         (ledger.members, ledger.listed_at, ledger.cluster_id) = (seen, Some(now), matched.cluster_id);
     }
 }

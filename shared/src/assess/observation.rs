@@ -1,18 +1,24 @@
 //! What an assessment concludes.
 
+use std::collections::BTreeSet;
+
 use jiff::Timestamp;
 
-use crate::etcd::{Failure, ListedMember, Status};
+use crate::etcd::{Alarm, Failure, ListedMember, Status};
 use crate::hosts::{Host, Topology};
 use crate::ledger::Ledger;
-use crate::quorum::{Cluster, MemberId, Seat, Selection};
+use crate::quorum::{Cluster, History, MemberId, Seat, Selection, Start};
+use crate::spec::StateSource;
 
 #[derive(Clone)]
 pub struct Observation {
     pub now: Timestamp,
     pub topology: Topology,
-    /// All that the rules go by.
+    /// With `history`, all that the rules go by.
     pub cluster: Cluster,
+    pub history: History,
+    /// What `history.starts` would be after the edit under review.
+    pub proposed: Vec<Start>,
     /// In the order of `cluster.members`.
     pub members: Vec<MemberDetail>,
     /// Why etcd could not be read. The member list is then the ledger's last, or one voter for each host.
@@ -49,6 +55,21 @@ impl Observation {
 
     pub fn host_of(&self, id: MemberId) -> Option<&Host> {
         self.topology.host(self.detail(id)?.host.as_deref()?)
+    }
+
+    pub fn alarms(&self) -> BTreeSet<Alarm> {
+        self.members.iter().filter_map(|member| member.status.as_ref()).flat_map(Status::alarms).collect()
+    }
+
+    /// Whether its hosts would bootstrap on empty volumes, as far as their template shows.
+    pub fn may_bootstrap(&self) -> bool {
+        self.history.starts.iter().any(|start| start.bootstrap.is_some())
+    }
+
+    /// Where to tell them not to.
+    pub fn state_source(&self) -> Option<StateSource> {
+        let next = self.topology.hosts.iter().find_map(|host| host.next.as_ref())?;
+        StateSource::of(self.topology.set.as_deref()?, &next.etcd.settings)
     }
 
     pub fn member_on(&self, host: &str) -> Option<MemberId> {

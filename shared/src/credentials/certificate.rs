@@ -4,6 +4,10 @@ use std::net::IpAddr;
 
 use jiff::Timestamp;
 use rustls::pki_types::CertificateDer;
+use x509_parser::oid_registry::{
+    OID_PKCS1_SHA256WITHRSA, OID_PKCS1_SHA384WITHRSA, OID_PKCS1_SHA512WITHRSA, OID_SIG_ECDSA_WITH_SHA256,
+    OID_SIG_ECDSA_WITH_SHA384, OID_SIG_ED25519,
+};
 use x509_parser::prelude::{GeneralName, X509Certificate};
 
 use crate::printable;
@@ -95,6 +99,19 @@ impl Certificate {
             issuer: parsed.issuer().as_raw().to_vec(),
             der: der.clone(),
         })
+    }
+
+    /// Whether it is signed in a way that we can check, so that a failed check means something.
+    pub(super) fn can_be_verified(&self) -> bool {
+        let known = [
+            OID_PKCS1_SHA256WITHRSA,
+            OID_PKCS1_SHA384WITHRSA,
+            OID_PKCS1_SHA512WITHRSA,
+            OID_SIG_ECDSA_WITH_SHA256,
+            OID_SIG_ECDSA_WITH_SHA384,
+            OID_SIG_ED25519,
+        ];
+        x509(&self.der).is_some_and(|own| known.contains(&own.signature_algorithm.algorithm))
     }
 
     fn issuer_among<'a>(&self, others: &'a [Certificate]) -> Option<&'a Certificate> {

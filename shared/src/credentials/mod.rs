@@ -17,8 +17,8 @@ use std::fmt;
 
 pub use certificate::CertificateFacts;
 pub use login::Login;
-pub(crate) use mounted::mounted_certificates;
 pub use mounted::{CertificateRole, MountedCertificate};
+pub(crate) use mounted::{broken_peer_chain, mounted_certificates};
 pub use pem::PemError;
 pub use tls::Tls;
 

@@ -73,3 +73,24 @@ pub(crate) async fn mounted_certificates(
     }
     found
 }
+
+/// Says so if the member's peer certificate is not signed by any CA that it trusts for its peers.
+pub(crate) async fn broken_peer_chain(
+    pod: &Pod,
+    container: &Container,
+    settings: &Settings,
+    sources: &Sources,
+) -> Option<String> {
+    // Without TLS between peers, these files are not used.
+    if !settings.refuses_peers(false) {
+        return None;
+    }
+    let member = EtcdContainer { pod, container, settings, sources };
+    let (own, trusted) =
+        (member.bundle_in(Setting::PeerCertFile).await?, member.bundle_in(Setting::PeerTrustedCaFile).await?);
+    let is_broken = own.certificates.iter().all(Certificate::can_be_verified)
+        && authority_of(&own.certificates, &trusted.certificates).is_none();
+    is_broken.then(|| {
+        format!("the peer certificate in {} is not signed by the CA in {}", own.source(), trusted.source())
+    })
+}

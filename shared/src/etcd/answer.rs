@@ -18,6 +18,8 @@ pub struct Status {
     pub term: u64,
     pub committed: u64,
     pub applied: u64,
+    /// Of its own copy of the keys, which may lag.
+    pub revision: u64,
     /// Alarms, among others. Unlike listing alarms, this needs no quorum.
     pub errors: Vec<String>,
 }

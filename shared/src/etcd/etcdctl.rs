@@ -41,6 +41,7 @@ impl Etcdctl {
             term: status.raft_term,
             committed: status.raft_index,
             applied: status.raft_applied_index,
+            revision: status.header.revision,
             errors: printable_items(&status.errors),
         })
     }
@@ -57,8 +58,8 @@ impl Etcdctl {
         Ok(listed.collect())
     }
 
-    pub(super) async fn read(&self) -> Result<(), Failure> {
-        self.run(PROBE_TIMEOUT, &["get", "health", "--keys-only"]).await.map(drop)
+    pub(super) async fn read(&self) -> Result<u64, Failure> {
+        self.json(&["get", "health", "--keys-only"]).await.map(|Range { header }| header.revision)
     }
 
     pub(super) async fn add_learner(&self, peer_urls: &[String]) -> Result<(), Failure> {
@@ -162,6 +163,13 @@ struct RawStatus {
 struct Header {
     cluster_id: u64,
     member_id: u64,
+    #[serde(default)]
+    revision: u64,
+}
+
+#[derive(Deserialize)]
+struct Range {
+    header: Header,
 }
 
 #[derive(Deserialize)]

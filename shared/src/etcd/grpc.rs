@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use etcd_client::{AlarmAction, AlarmType, Channel, GetOptions, MemberAddOptions};
+use etcd_client::{AlarmAction, AlarmOptions, AlarmType, Channel, GetOptions, MemberAddOptions};
 use futures::FutureExt;
 use http::{HeaderValue, Uri};
 use hyper_util::rt::TokioIo;
@@ -118,6 +118,7 @@ impl Grpc {
             term: status.raft_term(),
             committed: status.raft_index(),
             applied: status.raft_applied_index(),
+            revision: header.revision().unsigned_abs(),
             errors: printable_items(status.errors()),
         })
     }
@@ -135,9 +136,11 @@ impl Grpc {
     }
 
     /// Never logs in: a refusal proves the read as well as an answer does.
-    pub(super) async fn read(&self) -> Result<(), Failure> {
+    pub(super) async fn read(&self) -> Result<u64, Failure> {
         let options = GetOptions::new().with_count_only();
-        self.explained(self.client.clone().get("health", Some(options)).await).await.map(drop)
+        let range = self.explained(self.client.clone().get("health", Some(options)).await).await?;
+        let header = range.header().ok_or_else(|| Failure::Transport("the answer has no header".into()))?;
+        Ok(header.revision().unsigned_abs())
     }
 
     pub(super) async fn add_learner(&self, peer_urls: &[String]) -> Result<(), Failure> {
@@ -155,6 +158,17 @@ impl Grpc {
 
     pub(super) async fn move_leader(&self, to: MemberId) -> Result<(), Failure> {
         self.call(|mut etcd| async move { etcd.move_leader(to.0).await }).await.map(drop)
+    }
+
+    pub(super) async fn disarm_corrupt(&self, member: MemberId) -> Result<(), Failure> {
+        let mut options = AlarmOptions::new();
+        options.with_member(member.0);
+        let options = &options;
+        self.call(|mut etcd| async move {
+            etcd.alarm(AlarmAction::Deactivate, AlarmType::Corrupt, Some(options.clone())).await
+        })
+        .await
+        .map(drop)
     }
 
     /// Appends an entry to the raft log and changes nothing: even listing alarms goes through raft.

@@ -1,18 +1,23 @@
 //! One client for one member: gRPC, direct or through a port-forward, or `etcdctl` run in a Pod.
 
+mod alarm;
 mod answer;
 mod etcdctl;
 mod failure;
 mod grpc;
+mod http;
 mod progress;
 mod route;
 
 use std::time::Duration;
 
+#[doc(hidden)]
+pub use alarm::{Alarm, AlarmKind};
 pub use answer::{ListedMember, Status};
 pub(crate) use etcdctl::Etcdctl;
 pub use failure::Failure;
 pub(crate) use grpc::{Grpc, Session};
+pub(crate) use http::is_healthy;
 pub(crate) use route::Route;
 
 use crate::quorum::MemberId;
@@ -61,6 +66,16 @@ impl Client {
         call!(self.move_leader(to))
     }
 
+    /// Disarms one member's CORRUPT alarm, and no other.
+    #[doc(hidden)]
+    pub async fn disarm_corrupt(&self, member: MemberId) -> Result<(), Failure> {
+        // etcdctl can only disarm them all.
+        let Transport::Grpc(grpc) = &self.0 else { return Ok(()) };
+        tokio::time::timeout(CALL_DEADLINE, grpc.disarm_corrupt(member))
+            .await
+            .unwrap_or(Err(Failure::TimedOut))
+    }
+
     pub(crate) async fn status(&self) -> Result<Status, Failure> {
         call!(self.status())
     }
@@ -70,12 +85,14 @@ impl Client {
         call!(self.members())
     }
 
-    /// A linearizable read, which only a member in touch with a quorum can serve.
-    pub(crate) async fn read(&self) -> Result<(), Failure> {
+    /// A linearizable read, which only a member in touch with a quorum can serve. Gives its revision, if known.
+    pub(crate) async fn read(&self) -> Result<Option<u64>, Failure> {
         match call!(self.read()) {
-            // etcd confirms the read with a quorum first, and checks permissions after.
-            Err(failure) if failure.wants_login() => Ok(()),
-            other => other,
+            // etcd catches up with a quorum first and checks permissions after, so the member's own is as good now.
+            Err(failure) if failure.wants_login() => {
+                Ok(self.status().await.ok().map(|status| status.revision))
+            }
+            other => other.map(Some),
         }
     }
 

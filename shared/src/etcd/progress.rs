@@ -3,18 +3,13 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use http_body_util::{BodyExt, Empty, Limited};
-use hyper::body::Bytes;
-use hyper_util::rt::TokioIo;
 use serde::Deserialize;
 
-use super::{Failure, Grpc};
+use super::{Failure, Grpc, http};
 use crate::quorum::MemberId;
 
 /// Several heartbeats: time enough for any live follower to take one small entry.
 const REPLICATION_TIME: Duration = Duration::from_millis(600);
-
-const LARGEST_BODY: usize = 1 << 20;
 
 #[derive(Deserialize)]
 struct Variables {
@@ -50,15 +45,5 @@ pub(super) async fn stragglers(leader: &Grpc) -> Result<Vec<MemberId>, Failure> 
 }
 
 async fn raft_status(leader: &Grpc) -> Result<RaftStatus, Failure> {
-    let stream = leader.open_http().await?;
-    let fetch = async {
-        let (mut sender, connection) = hyper::client::conn::http1::handshake(TokioIo::new(stream)).await?;
-        tokio::spawn(connection);
-        let request =
-            http::Request::get("/debug/vars").header("host", "localhost").body(Empty::<Bytes>::new())?;
-        let body =
-            Limited::new(sender.send_request(request).await?.into_body(), LARGEST_BODY).collect().await?;
-        Ok::<Variables, tower::BoxError>(serde_json::from_slice(&body.to_bytes())?)
-    };
-    fetch.await.map(|variables| variables.raft).map_err(|error| Failure::from_transport(error.as_ref()))
+    http::get(leader.open_http().await?, "/debug/vars").await.map(|Variables { raft }| raft)
 }

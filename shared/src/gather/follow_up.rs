@@ -32,9 +32,6 @@ pub(super) async fn ask(facts: &mut Facts, connections: &mut Connections, creden
     let (location, topology) =
         (facts.location, facts.objects.topology(facts.location.grace(), Timestamp::now()));
     let matched = Matched::of(facts, &topology);
-    let learners = matched.members.iter().filter(|it| it.listed.learner);
-    let joining: Vec<_> = learners.filter_map(|it| Some(it.host?.name.clone())).collect();
-
     if matched.blind.is_none() && matched.silent().next().is_some() {
         let serving = matched.members.iter().filter_map(|it| serving_client(it, connections));
         let peers: Vec<_> = serving.filter_map(Client::as_etcdctl).cloned().collect();
@@ -55,11 +52,6 @@ pub(super) async fn ask(facts: &mut Facts, connections: &mut Connections, creden
                 follow_up(facts, reached.0).unreached = unreached;
                 keep(reached, facts, connections);
             }
-        }
-    }
-    if let Some((reader, objects)) = connections.set.as_ref().zip(facts.objects.of_set_mut()) {
-        for seat in joining {
-            reader.add_template_of(&seat, objects).await;
         }
     }
 }

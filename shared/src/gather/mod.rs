@@ -10,6 +10,7 @@ mod control_plane;
 mod endpoints;
 mod follow_up;
 mod machines;
+mod memory;
 mod owners;
 mod pods;
 mod pool;
@@ -20,8 +21,12 @@ mod search;
 mod statefulset;
 
 pub use connections::Connections;
+pub use memory::{Meter, parsed_size};
 pub use prober::Prober;
 pub use reading::{ReadError, Reading, Scope};
+
+use futures::FutureExt;
+use k8s_openapi::api::apps::v1::StatefulSet;
 
 use self::reading::Kubernetes;
 use crate::facts::Location;
@@ -34,12 +39,26 @@ pub struct Reader(Kubernetes);
 
 impl Reader {
     pub fn new(kube: kube::Client, location: Location, secrets: SecretAccess) -> Self {
-        Self(Kubernetes { kube, location, secrets })
+        Self(Kubernetes { kube, location, secrets, meter: |_| async {}.boxed() })
+    }
+
+    pub fn metered(self, meter: Meter) -> Self {
+        Self(Kubernetes { meter, ..self.0 })
+    }
+
+    /// For a StatefulSet that is about to be created, and may find Pods or PVCs of an earlier one.
+    pub async fn read_before(
+        &self,
+        created: &StatefulSet,
+        target: &Target,
+        scope: &Scope,
+    ) -> Result<Reading, ReadError> {
+        Box::pin(statefulset::read(&self.0, target, scope, Some(created))).await
     }
 
     pub async fn read(&self, target: &Target, scope: &Scope) -> Result<Reading, ReadError> {
         match target {
-            Target::StatefulSet { .. } => Box::pin(statefulset::read(&self.0, target, scope)).await,
+            Target::StatefulSet { .. } => Box::pin(statefulset::read(&self.0, target, scope, None)).await,
             Target::Cluster { .. } => Box::pin(machines::read(&self.0, target)).await,
             Target::ControlPlane => Box::pin(control_plane::read(&self.0, target)).await,
         }

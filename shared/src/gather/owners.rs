@@ -6,16 +6,16 @@ use kube::discovery::{self, ApiCapabilities, Scope};
 use crate::api::{self, ApiError};
 use crate::names::is_name;
 use crate::products::{Owner, OwnerName};
+use crate::read::Read;
 
-/// `None` if it, or its whole group, is not there.
 pub(super) async fn find(
     kube: &kube::Client,
     namespace: &str,
     name: &OwnerName,
-) -> Result<Option<Owner>, ApiError> {
+) -> Result<Read<Owner>, ApiError> {
     match discover(kube, name).await? {
-        Some(kind) => read(kube, namespace, kind, &name.name).await,
-        None => Ok(None),
+        Some(kind) => read(kube, namespace, kind, &name.name).await.map(Read::from),
+        None => Ok(Read::Unserved),
     }
 }
 

@@ -4,25 +4,31 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use futures::StreamExt;
+use futures::future::join_all;
 use futures::stream::FuturesUnordered;
-use tokio::time::{Instant, timeout_at};
+use tokio::time::{Instant, timeout, timeout_at};
 use tokio_util::sync::CancellationToken;
 
-use crate::etcd::{Client, Failure};
-use crate::facts::{Location, Probe};
+use crate::etcd::{self, Client, Failure, Route};
+use crate::facts::{Location, Probe, Probes};
+use crate::hosts::{Host, Topology};
 use crate::quorum::majority;
+
+const SELF_REPORT: Duration = Duration::from_millis(300);
 
 struct Deadlines {
     /// For any member.
     limit: Duration,
     /// For the rest, once a majority has answered and so shown how long an answer takes.
     stragglers: Duration,
+    reread: Duration,
 }
 
 impl Deadlines {
     fn of(location: Location) -> Self {
-        let (limit, stragglers) = if location == Location::Inside { (1300, 800) } else { (5000, 900) };
-        Self { limit: Duration::from_millis(limit), stragglers: Duration::from_millis(stragglers) }
+        let millis = if location == Location::Inside { [1300, 800, 300] } else { [5000, 900, 3000] };
+        let [limit, stragglers, reread] = millis.map(Duration::from_millis);
+        Self { limit, stragglers, reread }
     }
 }
 
@@ -52,6 +58,41 @@ pub(super) async fn all<K: Ord + Clone>(
     probes
 }
 
+/// Probes are not simultaneous, so a lower revision means nothing until a read that began afterwards is lower still.
+pub(super) async fn read_again(
+    probes: &mut Probes,
+    clients: &BTreeMap<String, Result<Client, Failure>>,
+    location: Location,
+) {
+    let highest = probes.values().filter_map(Probe::revision).max();
+    let mut reads = Vec::new();
+    for (host, probe) in
+        probes.iter_mut().filter(|(_, it)| it.read_revision().is_some() && it.read_revision() < highest)
+    {
+        if let Some(Ok(client)) = clients.get(host) {
+            reads.push(async move {
+                let read = timeout(Deadlines::of(location).reread, client.read()).await;
+                probe.reread = read.ok().and_then(Result::ok).flatten();
+            });
+        }
+    }
+    join_all(reads).await;
+}
+
+/// With no readiness probe, Ready says nothing. The metrics port needs no credentials.
+pub(super) async fn self_reports(topology: &Topology) -> BTreeMap<String, bool> {
+    let ask = async |host: &Host| {
+        let etcd = host.pod.as_ref().filter(|etcd| !etcd.has_ended())?;
+        let route = Route::Direct { host: etcd.ip()?.to_owned(), port: etcd.settings.metrics_port()? };
+        Some((host.name.clone(), timeout(SELF_REPORT, etcd::is_healthy(route)).await.ok()?.ok()?))
+    };
+    let mut asked = Vec::new();
+    for host in &topology.hosts {
+        asked.push(ask(host));
+    }
+    join_all(asked).await.into_iter().flatten().collect()
+}
+
 async fn run(client: &Result<Client, Failure>, cutoff: &CancellationToken) -> Probe {
     let client = match client {
         Ok(client) => client,
@@ -74,7 +115,7 @@ async fn run(client: &Result<Client, Failure>, cutoff: &CancellationToken) -> Pr
         (read, if relist { until(cutoff, client.members()).await.ok() } else { None })
     };
     let (status, local, (read, fresh)) = tokio::join!(status, until(cutoff, client.members()), fresh);
-    Probe { status, read, members: fresh.map_or(local, Ok) }
+    Probe { status, read, reread: None, members: fresh.map_or(local, Ok) }
 }
 
 async fn until<T>(

@@ -32,7 +32,8 @@ impl Prober {
 
     async fn gather(&self, reading: Reading, ledger: Ledger) -> Result<(Facts, Connections), ReadError> {
         let (clients, access) = self.pool.open(&reading).await;
-        let probes = probe::all(&clients, self.location).await;
+        let mut probes = probe::all(&clients, self.location).await;
+        probe::read_again(&mut probes, &clients, self.location).await;
         self.pool.drop_failed(&reading, &probes);
 
         let Reading { topology, objects, mut connections, credentials, .. } = reading;
@@ -44,6 +45,7 @@ impl Prober {
             ledger,
             access,
             probes,
+            self_reports: Default::default(),
             follow_ups: Default::default(),
         };
         if !topology.is_in_kubernetes() {
@@ -56,7 +58,11 @@ impl Prober {
         if let Some((reader, objects)) = connections.set.as_ref().zip(facts.objects.of_set_mut()) {
             reader.add_seats_of(&listed, objects).await?;
         }
-        if self.location != Location::Inside {
+        if self.location == Location::Inside {
+            if connections.set.is_some() && facts.probes.values().all(|probe| probe.status.is_err()) {
+                facts.self_reports = probe::self_reports(&topology).await;
+            }
+        } else {
             follow_up::ask(&mut facts, &mut connections, &credentials).await;
         }
         Ok((facts, connections))

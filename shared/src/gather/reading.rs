@@ -5,11 +5,12 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 use k8s_openapi::NamespaceResourceScope;
+use k8s_openapi::api::apps::v1::StatefulSet;
 use k8s_openapi::api::core::v1::Namespace;
 use kube::{Api, Resource};
 
-use super::Connections;
 use super::address::{Address, LazyCredentials};
+use super::{Connections, Meter};
 use crate::api::{self, ApiError};
 use crate::facts::Location;
 use crate::hosts::{Host, Objects, Target, Topology};
@@ -54,9 +55,17 @@ pub(super) struct Kubernetes {
     pub kube: kube::Client,
     pub location: Location,
     pub secrets: SecretAccess,
+    pub meter: Meter,
 }
 
 impl Reading {
+    /// Also reads what the Pods would be if the StatefulSet became `proposed`.
+    pub async fn propose(&mut self, proposed: &StatefulSet) {
+        if let Some((reader, objects)) = self.connections.set.as_ref().zip(self.objects.of_set_mut()) {
+            reader.add_proposed(proposed, objects).await;
+        }
+    }
+
     pub(super) fn new(
         objects: Objects,
         location: Location,

@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use k8s_openapi::api::apps::v1::StatefulSet;
 use k8s_openapi::api::core::v1::Pod;
 use kube::ResourceExt;
+use kube::api::ListParams;
 
 use super::{Reader, control_plane, machines};
 use crate::api::{self, ApiError};
@@ -43,16 +44,31 @@ impl Reader {
     ) -> Result<BTreeSet<Target>, ApiError> {
         let selector = [POD_NAME, selector].join(",");
         let pods = api::list(&self.0.api::<Pod>(Some(namespace)), selector.trim_end_matches(',')).await?;
-        let runs_etcd =
-            |pod: &Pod| pod.spec.as_ref().is_some_and(|it| spec::etcd_container(pod.labels(), it).is_some());
-        let names = pods.iter().filter(|pod| wanted(pod) && runs_etcd(pod)).map(ResourceExt::name_any);
-        Ok(names.filter_map(|name| Target::of_pod(namespace, &name)).collect())
+        Ok(behind(pods.iter().filter(|pod| wanted(pod))))
+    }
+
+    /// The same, for the Pods on a Node, in all namespaces.
+    pub async fn on_node(&self, node: &str) -> Result<BTreeSet<Target>, ApiError> {
+        if !api::is_name(node) {
+            return Ok(BTreeSet::new());
+        }
+        let (pods, params) = (
+            self.0.api::<Pod>(None),
+            ListParams::default().labels(POD_NAME).fields(&format!("spec.nodeName={node}")),
+        );
+        Ok(behind(api::call(&pods, "list", pods.list(&params)).await?.iter()))
     }
 
     async fn control_plane(&self, namespace: Option<&str>) -> Result<Option<Target>, ApiError> {
         let is_in_reach = namespace.is_none_or(|namespace| namespace == control_plane::NAMESPACE);
         Ok((is_in_reach && control_plane::exists(&self.0).await?).then_some(Target::ControlPlane))
     }
+}
+
+fn behind<'a>(pods: impl Iterator<Item = &'a Pod>) -> BTreeSet<Target> {
+    let runs_etcd =
+        |pod: &&Pod| pod.spec.as_ref().is_some_and(|it| spec::etcd_container(pod.labels(), it).is_some());
+    pods.filter(runs_etcd).filter_map(|pod| Target::of_pod(&pod.namespace()?, &pod.name_any())).collect()
 }
 
 fn or_default_if_forbidden<T: Default>(result: Result<T, ApiError>) -> Result<T, ApiError> {

@@ -12,14 +12,14 @@ use kube::core::Selector;
 use kube::{Api, Resource, ResourceExt};
 
 use super::address::{Address, LazyCredentials};
-use super::{Kubernetes, ReadError, Reading, Scope, owners};
+use super::{Kubernetes, ReadError, Reading, Scope, owners, parsed_size};
 use crate::MOST_MEMBERS;
 use crate::api::{self, ApiError};
-use crate::credentials::Credentials;
+use crate::credentials::{Credentials, broken_peer_chain};
 use crate::etcd::{Failure, ListedMember};
 use crate::facts::Location;
 use crate::hosts::statefulset::{POD_NAME, SeatObjects, SetObjects};
-use crate::hosts::{CLIENT_SECRET, EtcdPod, Process, Target};
+use crate::hosts::{CLIENT_SECRET, EtcdPod, NextPod, Process, Target};
 use crate::metadata::annotation;
 use crate::products::{self, Owners};
 use crate::read::Read;
@@ -37,6 +37,7 @@ pub(super) async fn read(
     kubernetes: &Kubernetes,
     target: &Target,
     scope: &Scope,
+    created: Option<&StatefulSet>,
 ) -> Result<Reading, ReadError> {
     let reader = SetReader {
         kubernetes: kubernetes.clone(),
@@ -57,7 +58,18 @@ pub(super) async fn read(
         return Err(not_etcd());
     }
     let (seats, owners) = tokio::join!(reader.seats_in(set.as_ref(), scope), reader.owners(set.as_ref()));
-    let seats = seats?;
+    let mut seats = seats?;
+    if let Some(created) = created.filter(|_| set.is_none()) {
+        // Only its template can say what the PVCs are called.
+        let vacant =
+            ordinals(created).take(MOST_MEMBERS).filter(|ordinal| !seats.contains_key(ordinal)).collect();
+        let found = reader.seats(Some(created), vacant, BTreeMap::new()).await?;
+        if !seats.is_empty() || found.values().any(|seat| seat.claim.found().is_some()) {
+            seats.extend(
+                found.into_iter().map(|(ordinal, seat)| (ordinal, SeatObjects { next: None, ..seat })),
+            );
+        }
+    }
     if seats.is_empty() && other_template.is_some() {
         return Err(not_etcd());
     }
@@ -77,7 +89,7 @@ pub(super) async fn read(
 impl SetReader {
     pub(super) async fn template(&self, set: &StatefulSet, seat: &str) -> Option<EtcdPod> {
         let (_, ordinal) = split_ordinal(seat)?;
-        self.etcd_in(spec::pod_of(set, ordinal), &labels_of(set)).await
+        self.etcd_in(self.pod_of(set, ordinal).await, &labels_of(set)).await
     }
 
     /// Adds the seats that `members` are named after: dropped ordinals whose members are still listed.
@@ -98,11 +110,11 @@ impl SetReader {
         Ok(())
     }
 
-    /// Adds the Pod that the template would give `seat` now, which shows whether a learner there could join.
-    pub(super) async fn add_template_of(&self, seat: &str, objects: &mut SetObjects) {
-        let found = self.ordinal(seat).and_then(|ordinal| objects.seats.get_mut(&ordinal));
-        if let Some((set, found)) = objects.set.as_ref().zip(found) {
-            found.template = self.template(set, seat).await.map(Arc::new);
+    /// Adds the Pods that the StatefulSet would make if it became `proposed`.
+    pub(super) async fn add_proposed(&self, proposed: &StatefulSet, objects: &mut SetObjects) {
+        let wanted = ordinals(proposed);
+        for (ordinal, seat) in objects.seats.iter_mut().filter(|(ordinal, _)| wanted.contains(ordinal)) {
+            seat.proposed = self.next_pod(Some(proposed), *ordinal).await;
         }
     }
 
@@ -123,7 +135,7 @@ impl SetReader {
     async fn owners(&self, set: Option<&StatefulSet>) -> Owners {
         let read = async |name| {
             let owner = owners::find(&self.kubernetes.kube, self.target.namespace(), &name).await;
-            (name, owner.into())
+            (name, owner.unwrap_or_else(Read::Failed))
         };
         let names: Vec<_> = set.into_iter().flat_map(products::owners_of).collect();
         join_all(names.into_iter().map(read)).await
@@ -172,15 +184,42 @@ impl SetReader {
             // A Pod that has lost its selector labels is in no list, and still votes.
             None => api::get(&self.api::<Pod>(), &name).await?,
         };
-        let Some(pod) = live.or_else(|| Some(spec::pod_of(set?, ordinal))) else { return Ok(None) };
+        let pod = match (live, set) {
+            (Some(pod), _) => pod,
+            (None, Some(set)) => self.pod_of(set, ordinal).await,
+            (None, None) => return Ok(None),
+        };
         let labels = set.map_or_else(|| pod.labels().clone(), labels_of);
         let Some(etcd) = self.etcd_in(pod, &labels).await else { return Ok(None) };
-        let (claim, node) = tokio::join!(self.claim(&etcd), self.node(&etcd));
-        Ok(Some(SeatObjects { etcd: Arc::new(etcd), claim: claim?, node, template: None }))
+        let (claim, others, node, next) = tokio::join!(
+            self.claim(&etcd),
+            self.other_claims(&etcd),
+            self.node(&etcd),
+            self.next_pod(set, ordinal)
+        );
+        let (claim, other_claims) = (claim?, others?);
+        Ok(Some(SeatObjects { etcd: Arc::new(etcd), claim, other_claims, node, next, proposed: None }))
+    }
+
+    async fn next_pod(&self, set: Option<&StatefulSet>, ordinal: u32) -> Option<Arc<NextPod>> {
+        let etcd = self.etcd_in(self.pod_of(set?, ordinal).await, &labels_of(set?)).await?;
+        let EtcdPod { pod, container, settings } = &etcd;
+        let obstacle = match spec::missing(pod, &self.sources).await {
+            Some(missing) => Some(missing),
+            None => broken_peer_chain(pod, container, settings, &self.sources).await,
+        };
+        Some(Arc::new(NextPod { etcd, obstacle }))
     }
 
     async fn etcd_in(&self, pod: Pod, labels: &BTreeMap<String, String>) -> Option<EtcdPod> {
-        super::pods::etcd_in(pod, labels, &self.sources).await
+        let etcd = super::pods::etcd_in(pod, labels, &self.sources).await?;
+        (self.kubernetes.meter)(etcd.settings.size()).await;
+        Some(etcd)
+    }
+
+    async fn pod_of(&self, set: &StatefulSet, ordinal: u32) -> Pod {
+        (self.kubernetes.meter)(serde_json::to_vec(&set.spec).map_or(0, |json| parsed_size(&json))).await;
+        spec::pod_of(set, ordinal)
     }
 
     async fn claim(&self, etcd: &EtcdPod) -> Result<Read<PersistentVolumeClaim>, ApiError> {
@@ -188,6 +227,18 @@ impl SetReader {
             Storage::Claim(name) => Ok(api::get(&self.api(), &name).await?.into()),
             _ => Ok(Read::Skipped),
         }
+    }
+
+    async fn other_claims(
+        &self,
+        etcd: &EtcdPod,
+    ) -> Result<Vec<(String, Read<PersistentVolumeClaim>)>, ApiError> {
+        let mut claims = Vec::new();
+        for name in spec::other_claims(&etcd.pod, &etcd.container, &etcd.settings) {
+            let claim = api::get(&self.api(), &name).await?;
+            claims.push((name, claim.into()));
+        }
+        Ok(claims)
     }
 
     /// No rule needs a Pod's Node, so the webhook never reads it, and the plugin does without if it must.

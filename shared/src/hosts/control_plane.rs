@@ -4,17 +4,35 @@ use std::sync::Arc;
 
 use k8s_openapi::api::core::v1::{Namespace, Node};
 use kube::Resource;
+use kube::api::ObjectMeta;
 
 use super::{Clock, EtcdPod, Exemptions, Host, HostKind, HostNode, Presumed, Target, Topology};
 use crate::metadata::{annotation, label};
 use crate::products::installers;
-use crate::quorum::NodeState;
+use crate::quorum::{NodeState, SeatState};
 use crate::read::Read;
 
 /// k3s and RKE2 set this on the Nodes that run a member, and remove that member when the Node is deleted.
 pub(crate) const ETCD_ROLE: &str = "node-role.kubernetes.io/etcd";
 /// Their members are named after the Node, plus a random suffix.
 const MEMBER_NAME: [&str; 2] = ["etcd.k3s.cattle.io/node-name", "etcd.rke2.cattle.io/node-name"];
+
+/// With `true` in one of these, they remove the Node's member and leave the Node.
+const REMOVE: [&str; 2] = ["etcd.k3s.cattle.io/remove", "etcd.rke2.cattle.io/remove"];
+/// They set one of these once that is done.
+const REMOVED: [&str; 2] = ["etcd.k3s.cattle.io/removed-node-name", "etcd.rke2.cattle.io/removed-node-name"];
+
+/// Whether k3s or RKE2 has been asked to remove this Node's member, and has yet to.
+pub fn node_asks_for_removal(node: &ObjectMeta) -> bool {
+    let is_asked =
+        REMOVE.iter().filter_map(|key| annotation(node, key)).any(|it| it.eq_ignore_ascii_case("true"));
+    is_asked && !member_was_removed(node)
+}
+
+fn member_was_removed(node: &ObjectMeta) -> bool {
+    REMOVED.iter().any(|key| annotation(node, key).is_some())
+        && MEMBER_NAME.iter().all(|key| annotation(node, key).is_none())
+}
 
 #[derive(Clone)]
 pub(crate) struct ControlPlaneObjects {
@@ -69,6 +87,10 @@ impl NodeObjects {
         host.identity.names.push(self.name.clone());
         if let Some(node) = self.node.found() {
             host = host.with_object(node.meta());
+            host.leaving |= node_asks_for_removal(node.meta());
+            if member_was_removed(node.meta()) {
+                (host.state, host.leaving, host.presumed) = (SeatState::Closed, true, Presumed::default());
+            }
             let names = MEMBER_NAME.iter().filter_map(|key| annotation(node.meta(), key));
             host.identity.names.extend(names.map(str::to_owned));
             let addresses = node.status.iter().flat_map(|status| status.addresses.iter().flatten());

@@ -7,7 +7,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 use k8s_openapi::api::core::v1::Node;
 
-use super::EtcdPod;
+use super::{EtcdPod, NextPod};
 use crate::metadata::label;
 use crate::quorum::{Lifecycle, NodeState, SeatState};
 use crate::read::Read;
@@ -43,8 +43,12 @@ pub struct Host {
     /// It is none of this etcd's own hosts. It may well run a member, but does not get to say who the members are.
     pub(crate) foreign: bool,
     pub(crate) presumed: Presumed,
-    /// For a learner's seat, the Pod that the template gives now.
-    pub(crate) template: Option<Arc<EtcdPod>>,
+    /// Its process began longer after the first volume was made than a first install takes.
+    pub(crate) started_late: bool,
+    /// The Pod that its StatefulSet would make now.
+    pub(crate) next: Option<Arc<NextPod>>,
+    /// The one that it would make after the edit under review, if this seat is wanted then.
+    pub(crate) proposed: Option<Arc<NextPod>>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -83,6 +87,8 @@ pub struct Disk {
     /// Changes whenever the volume is replaced: a PVC's UID, or for ephemeral storage the Pod's.
     pub uid: Option<String>,
     pub(crate) state: DiskState,
+    /// Every PVC that holds a part of the data, with its UID if it exists. The one in `kind` comes last.
+    pub(crate) claims: Vec<(String, Option<String>)>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -97,11 +103,15 @@ pub enum DiskKind {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum DiskState {
     Missing,
+    /// It is on two PVCs, and one of them is missing.
+    Partial,
     /// No process has ever run on it.
     Blank,
     /// As old as the cluster.
     Original,
     Newer,
+    /// Newer than a first install would explain.
+    Late,
     /// Kubernetes will delete it with no further request.
     Doomed,
     Terminating,
@@ -141,7 +151,7 @@ impl Host {
             leaving: false,
             removes_member: false,
             node: None,
-            disk: Disk { kind: DiskKind::Fixed, uid: None, state: DiskState::Original },
+            disk: Disk::FIXED,
             pod: None,
             tenure: None,
             created: None,
@@ -150,7 +160,9 @@ impl Host {
             lifecycle: Lifecycle::Manual,
             foreign: false,
             presumed: Presumed::default(),
-            template: None,
+            started_late: false,
+            next: None,
+            proposed: None,
         }
     }
 
@@ -184,12 +196,26 @@ impl Host {
             || (!self.disk.is_terminating() && self.disk.uid.as_deref() == Some(id))
     }
 
+    /// Why its next Pod is known not to come up as a member.
+    #[doc(hidden)]
+    pub fn obstacle(&self) -> Option<&str> {
+        self.next.as_ref()?.obstacle.as_deref()
+    }
+
+    /// What stands for its data: its volume's UID or, where the two go together, its own.
+    pub(crate) fn data_uid(&self) -> Option<&String> {
+        self.disk.uid.as_ref().or(self.uid.as_ref().filter(|_| self.disk.kind == DiskKind::Fixed))
+    }
+
     pub(crate) fn is_young(&self, clock: Clock) -> bool {
         self.created.is_some_and(|created| !clock.is_past_grace(created))
     }
 }
 
 impl Disk {
+    pub(super) const FIXED: Self =
+        Self { kind: DiskKind::Fixed, uid: None, state: DiskState::Original, claims: Vec::new() };
+
     pub(crate) fn may_hold_data(&self) -> bool {
         !matches!(self.state, DiskState::Missing | DiskState::Blank)
     }
@@ -200,6 +226,12 @@ impl Disk {
 
     pub fn is_ephemeral(&self) -> bool {
         matches!(self.kind, DiskKind::Ephemeral(_))
+    }
+
+    /// The name and UID of each PVC that exists and holds a part of the data.
+    #[doc(hidden)]
+    pub fn claims(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.claims.iter().filter_map(|(name, uid)| Some((name.as_str(), uid.as_deref()?)))
     }
 
     pub fn claim(&self) -> Option<&str> {
@@ -219,7 +251,7 @@ impl HostNode {
         let node = match node {
             Read::Found(node) => node,
             Read::NotFound => return Self { state: Some(NodeState::Missing), ..Self::unseen(name) },
-            Read::Failed(_) | Read::Skipped => return Self::unseen(name),
+            Read::Unserved | Read::Failed(_) | Read::Skipped => return Self::unseen(name),
         };
         let conditions = node.status.iter().flat_map(|status| status.conditions.iter().flatten());
         let ready = conditions.into_iter().find(|condition| condition.type_ == "Ready");

@@ -18,6 +18,8 @@ use jiff::Timestamp;
 
 use self::control_plane::ControlPlaneObjects;
 #[doc(hidden)]
+pub use self::control_plane::node_asks_for_removal;
+#[doc(hidden)]
 pub use self::exemptions::Exemptions;
 pub use self::exemptions::{ALLOW_UNTIL, Override};
 pub(crate) use self::host::{Clock, DiskState, Identity, Presumed};
@@ -25,6 +27,7 @@ pub use self::host::{Disk, DiskKind, Host, HostKind, HostNode, Process};
 pub use self::machines::{CLUSTER_GROUP, DELETE_NEXT, machine_is_moving};
 use self::machines::{ClusterObjects, Controller};
 pub use self::pod::EtcdPod;
+pub(crate) use self::pod::NextPod;
 use self::statefulset::SetObjects;
 pub use self::target::Target;
 #[doc(hidden)]

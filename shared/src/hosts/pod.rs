@@ -14,6 +14,13 @@ pub struct EtcdPod {
     pub settings: Settings,
 }
 
+/// The Pod that a StatefulSet's template gives for one ordinal.
+pub(crate) struct NextPod {
+    pub etcd: EtcdPod,
+    /// Why it is known not to come up as a member: something that it needs is missing, or its certificate is bad.
+    pub obstacle: Option<String>,
+}
+
 impl EtcdPod {
     /// Otherwise it is the Pod that its StatefulSet would make.
     pub(crate) fn exists(&self) -> bool {
@@ -61,6 +68,10 @@ impl EtcdPod {
         Process::Stopped(format!("its container is not running{detail}"))
     }
 
+    pub(super) fn started(&self) -> Option<jiff::Timestamp> {
+        Some(self.container_status()?.state.as_ref()?.running.as_ref()?.started_at.as_ref()?.0)
+    }
+
     pub(super) fn has_ever_run(&self) -> bool {
         let is_running =
             |status: &ContainerStatus| status.state.as_ref().is_some_and(|it| it.running.is_some());
@@ -73,6 +84,15 @@ impl EtcdPod {
             let mut states = status.state.iter().chain(&status.last_state);
             status.restart_count > 0 || states.any(|state| state.terminated.is_some())
         })
+    }
+
+    /// Its last run ended in an error, as it would on a corrupt database.
+    pub(crate) fn has_failed(&self) -> bool {
+        let states = self
+            .container_status()
+            .into_iter()
+            .flat_map(|status| status.state.iter().chain(&status.last_state));
+        states.filter_map(|state| state.terminated.as_ref()).next().is_some_and(|exit| exit.exit_code != 0)
     }
 
     /// How etcdctl, run in this Pod, reaches its member.

@@ -10,8 +10,8 @@ use kube::api::ObjectMeta;
 use kube::{Resource, ResourceExt};
 
 use super::{
-    Clock, Disk, DiskKind, DiskState, EtcdPod, Exemptions, Host, HostKind, HostNode, Identity, Presumed,
-    Target, Topology,
+    Clock, Disk, DiskKind, DiskState, EtcdPod, Exemptions, Host, HostKind, HostNode, Identity, NextPod,
+    Presumed, Target, Topology,
 };
 use crate::metadata::{created, is_deleting};
 use crate::products::{self, Owners, Teardown};
@@ -23,6 +23,8 @@ use crate::spec::{Storage, deletes_claims_when_scaled, ordinals};
 pub(crate) const POD_NAME: &str = "statefulset.kubernetes.io/pod-name";
 /// The controller makes a Parallel StatefulSet's first Pods and PVCs within this time of the StatefulSet.
 const FOUNDING_TIME: SignedDuration = SignedDuration::from_secs(3);
+/// Under OrderedReady each waits for the Pod before it, which may have an image to pull.
+const ORDERED_FOUNDING_TIME: SignedDuration = SignedDuration::from_mins(15);
 
 #[derive(Clone)]
 pub(crate) struct SetObjects {
@@ -40,9 +42,12 @@ pub(crate) struct SeatObjects {
     /// Its Pod or, where it has none now, the one that the StatefulSet would make.
     pub etcd: Arc<EtcdPod>,
     pub claim: Read<PersistentVolumeClaim>,
+    /// Where the log has a PVC of its own. By name.
+    pub other_claims: Vec<(String, Read<PersistentVolumeClaim>)>,
     pub node: Read<Node>,
-    /// Read only for a learner: the Pod that the template gives now.
-    pub template: Option<Arc<EtcdPod>>,
+    pub next: Option<Arc<NextPod>>,
+    /// What `next` would be after the edit under review.
+    pub proposed: Option<Arc<NextPod>>,
 }
 
 impl SetObjects {
@@ -75,7 +80,10 @@ impl SetObjects {
             return Exemptions { teardown: own.teardown.filter(|_| !is_orphaning(set)), ..own };
         }
         // With no StatefulSet, its Pods speak for it.
-        let pods = || self.seats.values().map(|seat| &seat.etcd.pod);
+        let pods = || self.seats.values().filter(|seat| seat.etcd.exists()).map(|seat| &seat.etcd.pod);
+        if pods().next().is_none() {
+            return Exemptions::default();
+        }
         let each = || pods().map(|pod| Exemptions::of(pod.meta()));
         let is_owned = |pod: &Pod| pod.owner_references().iter().any(|owner| owner.kind == "StatefulSet");
         Exemptions {
@@ -88,7 +96,7 @@ impl SetObjects {
     fn host(&self, ordinal: u32, seat: &SeatObjects, founded: Option<Timestamp>, clock: Clock) -> Host {
         let (set, etcd) = (self.set.as_deref(), &seat.etcd);
         let (name, wanted) = (etcd.pod.name_any(), set.map(ordinals).unwrap_or_default());
-        let state = match (etcd.exists(), wanted.contains(&ordinal) || set.is_none()) {
+        let state = match (etcd.exists(), wanted.contains(&ordinal) || (set.is_none() && etcd.exists())) {
             (_, true) => SeatState::Open,
             (true, false) => SeatState::Closing,
             (false, false) => SeatState::Closed,
@@ -102,7 +110,7 @@ impl SetObjects {
             ready: etcd.is_ready(),
             leaving: is_deleting(etcd.pod.meta()) || state == SeatState::Closing || has_deadline,
             node: etcd.node_name().map(|node| HostNode::of(node, &seat.node, clock)),
-            disk: self.disk(seat, state, founded),
+            disk: seat.with_other_claims(self.disk(seat, state, founded)),
             created: created(etcd.pod.meta()),
             identity: Identity {
                 peer_urls: etcd.settings.peer_urls.clone(),
@@ -115,7 +123,12 @@ impl SetObjects {
             tenure: set.and_then(|set| Some(format!("{}/{}/{ordinal}", set.uid()?, set.meta().generation?))),
             lifecycle: Lifecycle::Ordinal,
             presumed: Presumed { without_list: state != SeatState::Closed, if_newer: etcd.is_ready() },
-            template: seat.template.clone(),
+            started_late: etcd
+                .started()
+                .zip(founded)
+                .is_some_and(|(started, founded)| started.duration_since(founded) > ORDERED_FOUNDING_TIME),
+            next: seat.next.clone(),
+            proposed: seat.proposed.clone(),
             ..Host::new(HostKind::Pod, name)
         }
     }
@@ -126,7 +139,7 @@ impl SetObjects {
                 (DiskKind::Claim(name), seat.claim.found().is_some_and(|it| is_untouched(it, &seat.etcd.pod)))
             }
             Storage::Ephemeral(kind) => (DiskKind::Ephemeral(kind), true),
-            _ => return Disk { kind: DiskKind::Fixed, uid: None, state: DiskState::Original },
+            _ => return Disk::FIXED,
         };
         let goes_with_seat = matches!(kind, DiskKind::Ephemeral(_))
             || self.set.as_deref().is_some_and(deletes_claims_when_scaled);
@@ -141,13 +154,43 @@ impl SetObjects {
             Some(_) if state == SeatState::Closing && goes_with_seat => DiskState::Doomed,
             Some(_) if is_untouched && !seat.etcd.has_ever_run() => DiskState::Blank,
             Some(volume) if is_original(volume) => DiskState::Original,
+            Some(volume) if self.is_late(seat, volume, founded) => DiskState::Late,
             Some(_) => DiskState::Newer,
         };
-        Disk { kind, uid: seat.volume().and_then(|volume| volume.uid.clone()), state }
+        Disk { kind, uid: seat.volume().and_then(|volume| volume.uid.clone()), state, claims: Vec::new() }
+    }
+
+    fn is_late(&self, seat: &SeatObjects, volume: &ObjectMeta, founded: Option<Timestamp>) -> bool {
+        let policy = self.set.as_ref().and_then(|set| set.spec.as_ref()?.pod_management_policy.as_deref());
+        let later_than = |other: Option<Timestamp>, by| {
+            created(volume).zip(other).is_some_and(|(own, other)| own.duration_since(other) > by)
+        };
+        let mut above = self.seats.values().skip_while(|other| !std::ptr::eq(*other, seat));
+        policy == Some("Parallel")
+            || later_than(founded, ORDERED_FOUNDING_TIME)
+            || above.any(|other| later_than(other.volume().and_then(created), FOUNDING_TIME))
     }
 }
 
 impl SeatObjects {
+    fn with_other_claims(&self, mut disk: Disk) -> Disk {
+        let others = || self.other_claims.iter().map(|(name, claim)| (name, claim.found()));
+        let first = disk.claim().map(|name| (name.to_owned(), disk.uid.clone()));
+        disk.claims = others()
+            .map(|(name, claim)| (name.clone(), claim.and_then(ResourceExt::uid)))
+            .chain(first)
+            .collect();
+        let present = disk.claims().count();
+        if others().any(|(_, claim)| claim.is_some_and(|claim| is_deleting(claim.meta()))) {
+            disk.state = DiskState::Terminating;
+        } else if present > 0 && present < disk.claims.len() && disk.state != DiskState::Terminating {
+            disk.state = DiskState::Partial;
+        }
+        // Whatever is left must still be wiped before a new member starts on it.
+        let any = disk.claims().next().map(|(_, uid)| uid.to_owned());
+        Disk { uid: disk.uid.or(any), ..disk }
+    }
+
     /// The object that the data lives and dies with: the PVC or, for ephemeral storage, the Pod.
     fn volume(&self) -> Option<&ObjectMeta> {
         match self.etcd.storage() {

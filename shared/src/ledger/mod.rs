@@ -3,6 +3,7 @@
 //! [`Transaction`](crate::transaction::Transaction) is the one way to reserve in it.
 
 mod journal;
+mod mark;
 mod record;
 mod reservation;
 mod store;
@@ -11,6 +12,7 @@ mod tests;
 
 pub use crate::compat::ledger::*;
 pub use journal::{BorrowedTemplate, Journal};
+pub(crate) use mark::Mark;
 pub use record::Ledger;
 pub(crate) use record::SeenMember;
 pub use reservation::Precondition;

@@ -1,10 +1,12 @@
 //! The ledger's contents and their stored form. No I/O.
 
 use jiff::{SignedDuration, Timestamp};
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
 use super::reservation::LIFETIME;
-use super::{Disruption, Journal, Precondition, Reservation};
+use super::{Disruption, Journal, Mark, Precondition, Reservation};
 use crate::MOST_MEMBERS;
 use crate::etcd::ListedMember;
 use crate::quorum::{Change, Cluster, MemberId};
@@ -31,6 +33,11 @@ pub struct Ledger {
     pub(crate) listed_at: Option<Timestamp>,
     pub(crate) leaderless_since: Option<Timestamp>,
     pub journal: Option<Journal>,
+    /// A journal that this build cannot read. It is written back as it was.
+    #[serde(skip)]
+    pub(crate) foreign_journal: Option<Value>,
+    #[serde(skip)]
+    pub(crate) mark: Mark,
 }
 
 /// A member as etcd last listed it.
@@ -56,7 +63,7 @@ impl SeenMember {
 struct Stored<T> {
     version: u32,
     #[serde(flatten)]
-    ledger: T,
+    contents: T,
 }
 
 #[derive(Debug, PartialEq, Eq)]
@@ -65,19 +72,50 @@ pub(super) enum Unreadable {
     Newer(u32),
 }
 
+/// Reads one of the Lease's annotations, each of which has a version of its own.
+pub(super) fn decode<T: DeserializeOwned>(text: &str) -> Result<T, Unreadable> {
+    let header: Stored<()> = serde_json::from_str(text).map_err(|_| Unreadable::Malformed)?;
+    if header.version > FORMAT {
+        return Err(Unreadable::Newer(header.version));
+    }
+    serde_json::from_str(text).map(|Stored { contents, .. }| contents).map_err(|_| Unreadable::Malformed)
+}
+
+pub(super) fn encode(contents: &impl Serialize) -> serde_json::Result<String> {
+    serde_json::to_string(&Stored { version: FORMAT, contents })
+}
+
+/// A ledger whose journal is left unread.
+#[derive(Deserialize)]
+struct Parts {
+    journal: Option<Value>,
+    #[serde(flatten)]
+    rest: Ledger,
+}
+
 impl Ledger {
     pub(super) fn decode(text: &str) -> Result<Self, Unreadable> {
-        let header: Stored<()> = serde_json::from_str(text).map_err(|_| Unreadable::Malformed)?;
-        if header.version > FORMAT {
-            return Err(Unreadable::Newer(header.version));
-        }
-        let Stored::<Self> { ledger, .. } = serde_json::from_str(text).map_err(|_| Unreadable::Malformed)?;
+        let Parts { journal, rest: mut ledger } = decode(text)?;
+        ledger.journal = journal.as_ref().and_then(|journal| Journal::deserialize(journal).ok());
+        ledger.foreign_journal = journal.filter(|_| ledger.journal.is_none());
         let plausible = ledger.members.len() <= MOST_MEMBERS && ledger.reservations.len() <= MOST_MEMBERS * 8;
         if plausible { Ok(ledger) } else { Err(Unreadable::Malformed) }
     }
 
     pub(super) fn encode(&self) -> serde_json::Result<String> {
-        serde_json::to_string(&Stored { version: FORMAT, ledger: self })
+        let mut fields = serde_json::to_value(self)?;
+        if let (Some(foreign), Some(journal @ Value::Null)) =
+            (&self.foreign_journal, fields.get_mut("journal"))
+        {
+            journal.clone_from(foreign);
+        }
+        encode(&fields)
+    }
+
+    /// Whether a command is unfinished that only a newer plugin knows.
+    #[doc(hidden)]
+    pub fn has_foreign_journal(&self) -> bool {
+        self.foreign_journal.is_some()
     }
 
     /// Drops the reservations that have ended, and marks the rest on `cluster`.
@@ -141,7 +179,8 @@ impl Ledger {
     pub fn adopt(&mut self, basis: &Self, decided: &Self) -> bool {
         let unchanged = !self.has_reserved_since(basis);
         if unchanged {
-            *self = Self { journal: self.journal.take(), ..decided.clone() };
+            let (journal, foreign_journal) = (self.journal.take(), self.foreign_journal.take());
+            *self = Self { journal, foreign_journal, ..decided.clone() };
         }
         unchanged
     }
@@ -161,6 +200,13 @@ impl Ledger {
             (self.members, self.listed_at) =
                 (members.map(|listed| SeenMember::of(listed, None)).collect(), Some(now));
         }
+    }
+
+    /// Forgets the history that it knew, for that of `cluster`. Counts as a reservation, so that no one undoes it.
+    pub(crate) fn start_over(&mut self, cluster: MemberId, discarded: impl Iterator<Item = String>) {
+        (self.cluster_id, self.members, self.mark.revision) = (Some(cluster), Vec::new(), None);
+        self.mark.discarded.extend(discarded);
+        self.sequence = self.sequence.wrapping_add(1);
     }
 
     /// Notes whether the members that answer have a leader, and says whether they have been long without one.

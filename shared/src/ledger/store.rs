@@ -6,13 +6,15 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::{MicroTime, OwnerReference};
 use kube::api::ObjectMeta;
 use kube::{Api, ResourceExt};
 
-use super::Ledger;
-use super::record::Unreadable;
+use super::record::{self, Unreadable};
+use super::{Ledger, Mark};
 use crate::api::{self, ApiError};
 use crate::hosts::Target;
 
 const ANNOTATION: &str = "etcd-guard.io/ledger";
 
+/// The first release rewrites the other from the fields that it knows, so nothing new may go there.
+const HISTORY: &str = "etcd-guard.io/history";
 /// Writers are few and each write is quick, so losing this often in a row means that something else is wrong.
 const MOST_ATTEMPTS: usize = 8;
 
@@ -94,6 +96,11 @@ impl Store {
         let mut lease = Lease { metadata, spec: Some(spec) };
         lease.metadata.name = Some(self.name.clone());
         lease.annotations_mut().insert(ANNOTATION.to_owned(), ledger.encode()?);
+        let stored = lease.annotations().get(HISTORY).map(|text| record::decode::<Mark>(text));
+        let is_newer = matches!(stored, Some(Err(Unreadable::Newer(_))));
+        if !is_newer && (stored.is_some() || ledger.mark != Mark::default()) {
+            lease.annotations_mut().insert(HISTORY.to_owned(), record::encode(&ledger.mark)?);
+        }
         if let Some(owner) = owner {
             lease.metadata.owner_references = Some(vec![owner.clone()]);
         }
@@ -105,7 +112,7 @@ impl Store {
     }
 
     fn open(&self, lease: Lease) -> Result<Entry, LedgerError> {
-        let ledger = match lease.annotations().get(ANNOTATION).map(|text| Ledger::decode(text)) {
+        let mut ledger = match lease.annotations().get(ANNOTATION).map(|text| Ledger::decode(text)) {
             Some(Ok(ledger)) => ledger,
             Some(Err(Unreadable::Newer(version))) => {
                 return Err(LedgerError::Newer { lease: self.to_string(), version });
@@ -113,6 +120,8 @@ impl Store {
             // Whoever could spoil the Lease could as well delete it, and a spoilt one must not block repairs.
             Some(Err(Unreadable::Malformed)) | None => Ledger::default(),
         };
+        ledger.mark =
+            lease.annotations().get(HISTORY).and_then(|text| record::decode(text).ok()).unwrap_or_default();
         let lock = lease.spec.and_then(|spec| {
             let holder = spec.holder_identity.filter(|holder| !holder.is_empty())?;
             Some(Lock { holder: crate::printable(&holder), heartbeat: spec.renew_time?.0 })

@@ -16,7 +16,8 @@ const INITIALIZED: [&str; 2] = ["/status/initialized", "/status/initialization/c
 pub(crate) fn kubeadm(cluster: &Owner, control_plane: &Read<Owner>) -> Detected {
     let detected = Detected::joining("Cluster API", ManagedBy::Owner).removing_members(true);
     let Some(owner) = control_plane.found() else {
-        return without_owner(detected, control_plane).unscalable(format!("its {KUBEADM_KIND} is gone."));
+        return without_owner(detected, control_plane)
+            .unscalable(format!("its {KUBEADM_KIND} was not found."));
     };
     // The topology controller would put the control plane's own field back.
     let field = if cluster.has(TOPOLOGY_REPLICAS) {

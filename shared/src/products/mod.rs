@@ -63,6 +63,13 @@ pub(crate) fn detect(set: Option<&StatefulSet>, owners: &Owners) -> Detected {
         let wanted = (detector.owner)(set);
         let owner = match owners.iter().find(|(name, _)| Some(name) == wanted.as_ref()) {
             Some((_, Read::Failed(error))) => return Detected::unknown(Sizing::Unknown(error.to_string())),
+            // A reference to a kind that is not served still names a controller. A label only suggests one.
+            Some((name, Read::Unserved)) if name.version.is_some() => {
+                return Detected::unknown(Sizing::Unknown(format!(
+                    "the API server knows no kind {}.",
+                    crate::printable(&name.kind)
+                )));
+            }
             read => read.and_then(|(_, owner)| owner.found()),
         };
         match (detector.detect)(set, owner) {

@@ -29,7 +29,11 @@ impl Policy {
             ManagedBy::Product { .. } | ManagedBy::Admin { .. } => {
                 Err(Refusal::ReplacedElsewhere(self.product))
             }
-            ManagedBy::Us | ManagedBy::Owner | ManagedBy::Unknown => Ok(()),
+            ManagedBy::Unknown => Err(match &self.size {
+                Sizing::Unknown(why) => Refusal::OwnerUnreadable(why.clone()),
+                _ => Refusal::UnknownOwner,
+            }),
+            ManagedBy::Us | ManagedBy::Owner => Ok(()),
         }
     }
 

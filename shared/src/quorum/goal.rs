@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Cluster, Data, Health, Member, MemberId, Refusal, Seat, SeatState};
+use super::{Cluster, Data, Member, MemberId, Refusal, Seat, SeatState};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(transparent)]
@@ -58,10 +58,8 @@ impl Goal {
         // Each dead member that goes first makes room for the removal of a live one.
         for member in &cluster.members {
             let goes_first = match cluster.seat_of(member.id) {
-                None if member.health != Health::Down => {
-                    return Err(Refusal::ForeignMember(member.name.clone()));
-                }
-                None => true,
+                // It may be another StatefulSet's, and only restarting.
+                None => return Err(Refusal::ForeignMember(member.name.clone())),
                 // A learner on a closed seat is a join that was cut short, and has no data to lose.
                 Some(seat) if wanted(seat) => {
                     seat.state != SeatState::Open && member.votes() && member.data == Data::Empty

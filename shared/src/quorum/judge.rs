@@ -12,7 +12,7 @@ pub enum Caution {
     LeavesMembersListed { members: usize, tolerance: usize },
 }
 
-/// The one place that decides what is safe, for the plugin and the webhook alike.
+/// Whether quorum and enough copies of the data remain.
 pub fn judge(cluster: &Cluster, change: &Change) -> Result<Option<Caution>, Refusal> {
     let caution = judge_as_listed(cluster, change)?;
     // A promotion in flight may land before this change or after it, so the change must survive both.
@@ -74,7 +74,8 @@ struct Split<'a> {
     voters: usize,
     dependable_others: usize,
     intact_others: usize,
-    others_are_empty: bool,
+    /// No other is known to hold the data, even for now.
+    is_only_copy: bool,
 }
 
 impl<'a> Split<'a> {
@@ -85,13 +86,13 @@ impl<'a> Split<'a> {
             voters: touched.len() + others.len(),
             dependable_others: others.iter().filter(|other| other.is_dependable()).count(),
             intact_others: others.iter().filter(|other| other.data == Data::Intact).count(),
-            others_are_empty: others.iter().all(|other| other.data == Data::Empty),
+            is_only_copy: others.iter().all(|other| matches!(other.data, Data::Empty | Data::Unverified)),
             touched,
         }
     }
 
     fn stop(&self) -> Result<Option<Caution>, Refusal> {
-        if self.others_are_empty && self.all(|voter| matches!(voter.data, Data::Going | Data::Reserved)) {
+        if self.is_only_copy && self.all(|voter| matches!(voter.data, Data::Going | Data::Reserved)) {
             // Only the running Pod keeps that volume from being deleted.
             return Err(Refusal::LastCopy);
         }

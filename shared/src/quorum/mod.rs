@@ -7,12 +7,15 @@ mod change;
 mod cluster;
 mod commands;
 mod goal;
+mod history;
 mod judge;
 mod policy;
 mod refusal;
 mod repair;
+mod resume;
 mod seat;
 mod simulate;
+mod starts;
 mod step;
 #[cfg(test)]
 pub(crate) mod tests;
@@ -22,6 +25,8 @@ pub use cluster::{Cluster, Consensus, Data, Health, Member, MemberId, Role, majo
 #[doc(hidden)]
 pub use commands::Selection;
 pub use goal::{Goal, Task};
+#[doc(hidden)]
+pub use history::{Contest, History, Side, Sign, WentBack};
 pub use judge::{Caution, judge};
 pub use policy::Sizes;
 #[doc(hidden)]
@@ -29,4 +34,6 @@ pub use policy::{Lifecycle, ManagedBy, Policy, Sizing};
 pub use refusal::{Refusal, Tally};
 pub use seat::{NodeState, Seat, SeatState, Volume};
 pub use simulate::plan;
+#[doc(hidden)]
+pub use starts::{Bootstrap, Founders, Start};
 pub use step::{Awaited, Step, Who, next_step};

@@ -1,6 +1,6 @@
 //! Why a change or a plan is refused. Each reads as the rest of a sentence that starts "etcd db/etcd".
 
-use super::Sizes;
+use super::{Founders, Sizes};
 
 /// The numbers behind a refusal.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -60,4 +60,16 @@ pub enum Refusal {
     ReplacedElsewhere(Option<&'static str>),
     #[error("has no Pod or Machine for {0} to come back on.")]
     NoHostToReturnTo(String),
+    #[error("has a controller that we do not know, which may manage its members.")]
+    UnknownOwner,
+    #[error("has hosts that hold different data, so none may be given up until you choose which to keep.")]
+    Contested,
+    #[error(
+        "could start a second cluster: {} would be without its data, and a majority of the {} in an --initial-cluster \
+         whose state is new.",
+        .0.seats.join(", "), .0.listed
+    )]
+    SecondCluster(Founders),
+    #[error("would not get {seat} back: {why}.")]
+    CannotReturn { seat: String, why: String },
 }

@@ -1,8 +1,8 @@
 //! The goal of `repair`: all that is certainly broken, as far as fixing it is safe.
 
 use super::{
-    Cluster, Data, Goal, Health, Member, MemberId, NodeState, Policy, Refusal, Role, Seat, SeatState, Task,
-    plan,
+    Cluster, Data, Goal, Health, ManagedBy, Member, MemberId, NodeState, Policy, Refusal, Role, Seat,
+    SeatState, Task, plan,
 };
 
 impl Goal {
@@ -48,14 +48,16 @@ impl Repair<'_> {
         if member.health != Health::Down {
             return false;
         }
-        let may_be_joining =
-            |seat: &Seat| seat.member.is_none() && (seat.young || self.is_left_to_product(seat));
+        let may_be_joining = |seat: &Seat| {
+            let is_awaited = self.is_owners_learner(member) && seat.state == SeatState::Open;
+            seat.member.is_none() && (seat.young || is_awaited || self.is_left_to_product(seat))
+        };
         match self.cluster.seat_of(member.id) {
             // A member that has not started shows no name, so its new host may be there unmatched.
             None => !self.cluster.seats.iter().any(may_be_joining),
             Some(seat) if seat.state != SeatState::Open => seat.state == SeatState::Closed,
             Some(seat) if self.is_left_to_product(seat) => false,
-            Some(seat) if !member.votes() => !seat.young,
+            Some(seat) if !member.votes() && !self.is_owners_learner(member) => !seat.young,
             Some(seat) if seat.position.is_some() => member.data == Data::Empty,
             Some(seat) => !seat.young && matches!(seat.node, Some(NodeState::Dead | NodeState::Missing)),
         }
@@ -83,7 +85,13 @@ impl Repair<'_> {
         }
     }
 
+    /// However slow its join, the controller is at work on it for as long as its Machine is wanted.
+    fn is_owners_learner(&self, member: &Member) -> bool {
+        !member.votes() && self.policy.members == ManagedBy::Owner
+    }
+
     fn is_left_to_product(&self, seat: &Seat) -> bool {
-        seat.state == SeatState::Open && self.policy.own_way_to_replace().is_some()
+        seat.state == SeatState::Open
+            && matches!(self.policy.members, ManagedBy::Product { .. } | ManagedBy::Unknown)
     }
 }

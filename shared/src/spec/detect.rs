@@ -42,7 +42,7 @@ fn passes_prefilter(container: &Container) -> bool {
     container.name == "etcd"
         || basename(container.image.as_deref().unwrap_or_default()).contains("etcd")
         || launch::words(container).any(|word| {
-            basename(word) == "etcd"
+            word.split_ascii_whitespace().any(|part| basename(part) == "etcd")
                 || word.contains("--initial-cluster")
                 || word.contains("--listen-peer-urls")
         })

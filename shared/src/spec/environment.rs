@@ -14,6 +14,8 @@ pub(super) const UNKNOWN: char = '\u{fffd}';
 
 const MAX_OBJECTS: usize = 16;
 const MAX_VARIABLES: usize = 4096;
+/// What a variable takes in a map, beside its name and value.
+const ENTRY: usize = 128;
 
 /// The value, if all of it is known.
 pub(crate) fn known(value: &str) -> Option<&str> {
@@ -25,7 +27,7 @@ pub(super) struct Budget(usize);
 
 impl Default for Budget {
     fn default() -> Self {
-        Self(1 << 20)
+        Self(1 << 18)
     }
 }
 
@@ -114,10 +116,19 @@ impl Environment {
     fn import(&mut self, prefix: &str, data: &BTreeMap<String, Vec<u8>>, budget: &mut Budget) {
         self.incomplete |= data.len() > MAX_VARIABLES;
         for (key, bytes) in data.iter().take(MAX_VARIABLES) {
+            let Some(left) = budget.0.checked_sub(prefix.len() + key.len() + ENTRY) else {
+                self.incomplete = true;
+                return;
+            };
+            budget.0 = left;
             let mut value = String::new();
             budget.append(&mut value, str::from_utf8(bytes).ok());
             self.set(&format!("{prefix}{key}"), value);
         }
+    }
+
+    pub(super) fn size(&self) -> usize {
+        self.variables.iter().map(|(name, value)| name.len() + value.len() + ENTRY).sum()
     }
 
     /// The value, which may hold [`UNKNOWN`].

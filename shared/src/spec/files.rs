@@ -55,9 +55,7 @@ pub(crate) fn mounted_objects(pod: &Pod, container: &Container) -> Vec<Object> {
     let (own, others): (Vec<_>, Vec<_>) = volumes(pod).take(128).partition(is_mounted);
     let mut objects = Vec::new();
     for (object, _) in own.into_iter().chain(others).flat_map(projections) {
-        // Nearly every Pod has these two, for its service account.
-        let is_ambient = matches!(object.name(), "kube-root-ca.crt" | "openshift-service-ca.crt");
-        if objects.len() < MAX_OBJECTS && !is_ambient && !objects.contains(&object) {
+        if objects.len() < MAX_OBJECTS && !object.is_ambient() && !objects.contains(&object) {
             objects.push(object);
         }
     }

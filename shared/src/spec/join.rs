@@ -96,7 +96,7 @@ pub fn join_edits(
     Ok(fields.into_iter().map(edit).collect())
 }
 
-fn template_container(set: &StatefulSet) -> Option<(usize, &Container)> {
+pub(super) fn template_container(set: &StatefulSet) -> Option<(usize, &Container)> {
     let template = &set.spec.as_ref()?.template;
     let spec = template.spec.as_ref()?;
     let own_labels = template.metadata.as_ref().and_then(|metadata| metadata.labels.as_ref());
@@ -144,7 +144,7 @@ fn script_obeys_variables(container: &Container, settings: &Settings) -> bool {
 }
 
 /// The last of its kind, which is the one that counts.
-fn find_flag(container: &Container, setting: Setting) -> Option<launch::Flag> {
+pub(super) fn find_flag(container: &Container, setting: Setting) -> Option<launch::Flag> {
     let words: Vec<String> = launch::words(container).cloned().collect();
     flags(&words).into_iter().rfind(|flag| flag.setting == setting)
 }

@@ -66,6 +66,12 @@ impl Settings {
         }
     }
 
+    /// The port on which `/health` answers at the Pod's address, without TLS.
+    pub(crate) fn metrics_port(&self) -> Option<u16> {
+        let urls = self.urls_on_any_host(Setting::ListenMetricsUrls);
+        urls.iter().find(|url| !url.tls && !url.is_loopback()).map(|url| url.port)
+    }
+
     /// The TLS flags for `etcdctl` inside the container.
     ///
     /// A flag is left out if its `ETCDCTL_*` variable is set, since `etcdctl` refuses to be given both.

@@ -3,6 +3,7 @@
 //! Tenants write these specs, so every size and count here has a bound, and what cannot be worked out is
 //! reported as not known rather than as an error.
 
+mod bootstrap;
 mod config_file;
 mod detect;
 mod environment;
@@ -12,6 +13,7 @@ pub(crate) mod fixtures;
 mod join;
 mod launch;
 mod listener;
+mod needs;
 mod pod;
 mod setting;
 mod settings;
@@ -23,11 +25,14 @@ mod storage;
 mod tests;
 mod url;
 
+#[doc(hidden)]
+pub use bootstrap::StateSource;
 pub(crate) use detect::etcd_container;
 pub(crate) use environment::{Environment, known};
 pub(crate) use files::{File, mounted_objects, read_file};
 pub use join::{CannotJoin, FieldEdit, join_edits};
 pub(crate) use listener::Via;
+pub(crate) use needs::missing;
 pub(crate) use pod::{is_static, pod_of};
 pub(crate) use setting::Setting;
 pub use settings::Settings;
@@ -38,5 +43,5 @@ pub use statefulset::is_observed;
 pub(crate) use statefulset::labels_of;
 pub use statefulset::{deletes_claims_when_scaled, etcd_container_of, ordinals, split_ordinal};
 pub use storage::EphemeralKind;
-pub(crate) use storage::{Storage, storage};
+pub(crate) use storage::{Storage, other_claims, storage};
 pub use url::{InvalidUrl, Url};

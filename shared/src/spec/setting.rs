@@ -9,13 +9,16 @@ pub(super) type Values = BTreeMap<Setting, String>;
 pub(crate) enum Setting {
     Name,
     DataDir,
+    WalDir,
     ConfigFile,
     ListenClientUrls,
     ListenPeerUrls,
+    ListenMetricsUrls,
     AdvertiseClientUrls,
     AdvertisePeerUrls,
     InitialCluster,
     InitialClusterState,
+    InitialClusterToken,
     ForceNewCluster,
     Discovery,
     DiscoverySrv,
@@ -33,16 +36,19 @@ pub(crate) enum Setting {
     WrapperClientCert,
 }
 
-const FLAGS: [(Setting, &str); 23] = [
+const FLAGS: [(Setting, &str); 26] = [
     (Setting::Name, "name"),
     (Setting::DataDir, "data-dir"),
+    (Setting::WalDir, "wal-dir"),
     (Setting::ConfigFile, "config-file"),
     (Setting::ListenClientUrls, "listen-client-urls"),
     (Setting::ListenPeerUrls, "listen-peer-urls"),
+    (Setting::ListenMetricsUrls, "listen-metrics-urls"),
     (Setting::AdvertiseClientUrls, "advertise-client-urls"),
     (Setting::AdvertisePeerUrls, "initial-advertise-peer-urls"),
     (Setting::InitialCluster, "initial-cluster"),
     (Setting::InitialClusterState, "initial-cluster-state"),
+    (Setting::InitialClusterToken, "initial-cluster-token"),
     (Setting::ForceNewCluster, "force-new-cluster"),
     (Setting::Discovery, "discovery"),
     (Setting::DiscoverySrv, "discovery-srv"),

@@ -31,6 +31,8 @@ pub struct Settings {
     pub(crate) environment: Environment,
     /// Whether etcd may be given settings that the spec does not show.
     pub(crate) opaque: bool,
+    /// A script starts it in one way only, and spells out that the cluster is new.
+    pub(super) script_says_new: bool,
     pub(super) values: Values,
     pub(super) style: Style,
     pub(super) hints: Hints,
@@ -62,6 +64,12 @@ impl Settings {
         values.retain(|_, value| !value.is_empty());
 
         let value = |setting| values.get(&setting).map(String::as_str);
+        let script_says_new = launch.style == Style::Script
+            && launch.starts.len() == 1
+            && !environment.incomplete
+            && value(Setting::InitialClusterState) == Some("new")
+            && value(Setting::InitialCluster).is_some()
+            && !launch::words(container).any(|word| word.contains("existing"));
         let text = |setting| value(setting).and_then(known).map(str::to_owned);
         let name = text(Setting::Name);
         let initial_cluster = value(Setting::InitialCluster).and_then(members).unwrap_or_default();
@@ -80,6 +88,7 @@ impl Settings {
             quota_bytes: value(Setting::QuotaBytes).and_then(|text| text.parse().ok()).filter(|n| *n > 0),
             environment,
             opaque,
+            script_says_new,
             values,
             style: launch.style,
             hints: Hints::read(pod, container),
@@ -94,6 +103,11 @@ impl Settings {
 
     pub fn forces_new_cluster(&self) -> bool {
         self.is_on(Setting::ForceNewCluster)
+    }
+
+    /// The bytes in it, which substitution can make far more than those in the spec.
+    pub(crate) fn size(&self) -> usize {
+        self.environment.size() + 3 * self.values.values().map(String::len).sum::<usize>()
     }
 
     pub(crate) fn get(&self, setting: Setting) -> Option<&str> {

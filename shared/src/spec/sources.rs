@@ -37,6 +37,11 @@ impl Object {
         name
     }
 
+    /// Nearly every Pod has these two, for its service account, and Kubernetes keeps them there.
+    pub(super) fn is_ambient(&self) -> bool {
+        matches!(self.name(), "kube-root-ca.crt" | "openshift-service-ca.crt")
+    }
+
     fn resource(&self) -> &'static str {
         match self {
             Self::Secret(_) => "secrets",

@@ -7,6 +7,7 @@ use k8s_openapi::api::core::v1::{Container, NodeSelectorTerm, Pod, Volume};
 
 use super::files::{mount_at, projections, volume_of};
 use super::pod::is_static;
+use super::setting::Setting;
 use super::settings::Settings;
 
 const HOSTNAME_LABEL: &str = "kubernetes.io/hostname";
@@ -44,17 +45,33 @@ impl fmt::Display for EphemeralKind {
     }
 }
 
-/// The volume under the data directory, or the likeliest one if that directory is not known.
+/// The volume under the database, unless the log is on one that does not last: neither is of use alone.
 pub(crate) fn storage(pod: &Pod, container: &Container, settings: &Settings) -> Storage {
+    let [database, log] = volumes(pod, container, settings).map(|volume| storage_of(pod, volume));
+    if matches!(log, Storage::Ephemeral(_)) { log } else { database }
+}
+
+/// The PVCs under the database or the log, but for one that [`storage`] gives.
+pub(crate) fn other_claims(pod: &Pod, container: &Container, settings: &Settings) -> BTreeSet<String> {
+    let first = storage(pod, container, settings);
+    let all = volumes(pod, container, settings).map(|volume| storage_of(pod, volume));
+    let name = |storage| if let Storage::Claim(name) = storage { Some(name) } else { None };
+    all.into_iter().filter(|storage| *storage != first).filter_map(name).collect()
+}
+
+/// The database's and the log's. Where the data directory is not known, the likeliest volume stands in for it.
+fn volumes<'a>(pod: &'a Pod, container: &Container, settings: &Settings) -> [Option<&'a Volume>; 2] {
     // A relative path starts from the image's working directory, which the spec may not show.
-    let directory =
-        settings.data_dir.as_ref().filter(|dir| dir.starts_with('/') || container.working_dir.is_some());
-    let volume = match directory {
-        Some(dir) => {
-            mount_at(container, &format!("{dir}/member")).and_then(|(mount, _)| volume_of(pod, mount))
-        }
+    let is_placed = |path: &&str| path.starts_with('/') || container.working_dir.is_some();
+    let under = |path: &str| mount_at(container, path).and_then(|(mount, _)| volume_of(pod, mount));
+    let [database, log] = ["snap", "wal"].map(|part| match settings.data_dir.as_deref().filter(is_placed) {
+        Some(directory) => under(&format!("{directory}/member/{part}")),
         None => likeliest_volume(pod, container),
-    };
+    });
+    [database, settings.get(Setting::WalDir).filter(is_placed).map_or(log, under)]
+}
+
+fn storage_of(pod: &Pod, volume: Option<&Volume>) -> Storage {
     let Some(volume) = volume.filter(|volume| can_hold_data(volume)) else {
         return Storage::Ephemeral(EphemeralKind::NoVolume);
     };

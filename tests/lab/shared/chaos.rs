@@ -8,20 +8,27 @@ use etcd_guard_tests::lab::{Etcd, Lab, kubectl};
 use etcd_guard_tests::monitor::Monitor;
 use etcd_guard_tests::prelude::*;
 use fastrand::Rng;
+use serde_json::{Value, json};
 
 #[test]
 fn with_the_webhook_neither_quorum_nor_a_write_is_lost() {
     let lab = Lab::shared("chaos");
     let etcd = Etcd::start(&lab);
-    let spec = etcd.spec_without_replicas();
+    let spec = without_rollouts(&etcd);
     let monitor = Monitor::start(&etcd);
 
     let admitted = run(&etcd, &monitor);
     assert_eq!(monitor.quorum_loss(), None, "quorum was lost");
     assert!(admitted > 0, "every disruption was denied, so the run shows nothing");
     etcd.wait_until_healthy(etcd.replicas());
-    assert_eq!(etcd.spec_without_replicas(), spec);
+    assert_eq!(without_rollouts(&etcd), spec);
     monitor.assert_no_harm();
+}
+
+fn without_rollouts(etcd: &Etcd) -> Value {
+    let mut spec = etcd.spec_without_replicas();
+    spec["template"]["metadata"]["annotations"].take();
+    spec
 }
 
 #[test]
@@ -42,6 +49,11 @@ enum Disruption {
 }
 
 impl Disruption {
+    fn ordinal(&self) -> u8 {
+        let (Self::Delete(ordinal) | Self::Evict(ordinal)) = *self;
+        ordinal
+    }
+
     fn send(&self, etcd: &Etcd) -> Reply {
         match *self {
             Self::Delete(ordinal) => etcd.delete_pod(ordinal),
@@ -62,6 +74,22 @@ enum Step {
     Resize {
         to: u8,
         after: Duration,
+        meanwhile: Disruption,
+    },
+    /// These PVCs are deleted at once, and then the Pods of those that were admitted. `repair` brings them back.
+    Erase(Vec<u8>),
+    /// `kubectl scale`, by Pods that cannot join, and back.
+    Overgrow {
+        by: u8,
+        meanwhile: Disruption,
+    },
+    Freeze {
+        ordinal: u8,
+        meanwhile: Disruption,
+    },
+    /// A template edit that restarts every member, or one that no member could start from and that is undone.
+    Edit {
+        is_broken: bool,
         meanwhile: Disruption,
     },
     Pause(Duration),
@@ -87,7 +115,17 @@ fn schedule(seed: u64, rounds: u64) -> Vec<Step> {
             steps.extend([step, if rng.bool() { Step::Recover } else { pause }]);
         }
 
-        let meanwhile = disruptions(&mut rng, size, 1).remove(0);
+        let one = |rng: &mut Rng| disruptions(rng, size, 1).remove(0);
+        let mut round = vec![
+            Step::Erase(rng.choose_multiple(0..size, burst.into())),
+            Step::Overgrow { by: rng.u8(1..=2), meanwhile: one(&mut rng) },
+            Step::Freeze { ordinal: rng.u8(..size), meanwhile: one(&mut rng) },
+            Step::Edit { is_broken: false, meanwhile: one(&mut rng) },
+            Step::Edit { is_broken: true, meanwhile: one(&mut rng) },
+        ];
+        rng.shuffle(&mut round);
+        steps.extend(round.into_iter().flat_map(|step| [Step::Recover, step]));
+        let meanwhile = one(&mut rng);
         size = 3 + (size - 3 + rng.u8(1..=2)) % 3;
         let after = Duration::from_millis(rng.u64(200..4000));
         steps.extend([Step::Recover, Step::Resize { to: size, after, meanwhile }, Step::Recover]);
@@ -140,6 +178,54 @@ fn run(etcd: &Etcd, monitor: &Monitor) -> usize {
                 // It may refuse while the disrupted member is still away.
                 resize.run_until_ok();
                 etcd.assert_voters(to);
+            }
+            Step::Erase(ordinals) => {
+                let delete = |n: &u8| {
+                    etcd.api().send(
+                        "DELETE",
+                        &etcd.path(&format!("persistentvolumeclaims/data-etcd-{n}")),
+                        "",
+                    )
+                };
+                let replies = at_once(&ordinals, delete);
+                for (ordinal, _) in ordinals.iter().zip(replies).filter(|(_, reply)| reply.ok()) {
+                    let name = etcd.pod_name(*ordinal);
+                    let old = etcd.members().id_of(&name);
+                    eventually("its Pod may go", || etcd.delete_pods(&name));
+                    // etcd takes no new member while another is down, so each is repaired before the next goes.
+                    eventually("it is a new member", || {
+                        etcd.plugin("repair --yes --delete-data").ok()
+                            && etcd.members().id_of(&name).is_some_and(|id| Some(id) != old)
+                    });
+                }
+            }
+            Step::Overgrow { by, meanwhile } => {
+                eventually("the scale-up is judged", || scale(size + by));
+                disrupt(&[meanwhile]);
+                eventually("the size is put back", || scale(size));
+            }
+            Step::Freeze { ordinal, meanwhile } => {
+                let (thaw, is_another) = (etcd.signal(ordinal, "SIGCONT"), meanwhile.ordinal() != ordinal);
+                etcd.freeze(ordinal);
+                let reply = meanwhile.send(etcd);
+                // The monitor takes a frozen member for a live one.
+                assert!(!(reply.ok() && is_another && size < 5), "two of {size} were stopped");
+                assert!(thaw.run().ok() || !is_another);
+            }
+            Step::Edit { is_broken, meanwhile } => {
+                let change = match is_broken {
+                    true => {
+                        json!({"spec": {"containers": [{"name": "etcd", "envFrom": [{"secretRef": {"name": "absent"}}]}]}})
+                    }
+                    false => json!({"metadata": {"annotations": {"edited": jiff::Timestamp::now()}}}),
+                };
+                etcd.kubectl(&format!("patch sts/etcd -p {}", json!({"spec": {"template": change}})))
+                    .succeeds();
+                disrupt(&[meanwhile]);
+                if is_broken {
+                    etcd.kubectl("rollout undo sts/etcd").succeeds();
+                }
+                etcd.kubectl_command("rollout status sts/etcd --timeout 100s").run_until_ok();
             }
             Step::Pause(span) => sleep(span),
             Step::Recover => etcd.wait_until_healthy(size),

@@ -13,6 +13,8 @@ fn a_created_etcd_takes_writes_and_grows() {
     let create = lab.plugin_command("create fresh --replicas 3 --image lab.test/etcd:3.5.16 --yes");
     create.clone().run().succeeds();
     Status::once_healthy(lab.plugin_command("status"), 3);
+    assert!(!Status::of(&lab, 0).finds("second-cluster"));
+    assert_eq!(lab.get("configmaps/fresh-state")["data"]["initial-cluster-state"], "existing");
     start_client(&lab);
     eventually("it takes a write", || etcdctl(&lab).line("put greeting hello").run());
     lab.kubectl("scale sts/fresh --replicas 1").denied_with(ONE_OF_THREE).never_says(BLIND);
@@ -36,6 +38,37 @@ fn a_created_etcd_takes_writes_and_grows() {
     let answered: Vec<_> =
         statuses.as_array().into_iter().flatten().map(|s| &s["Status"]["header"]["member_id"]).collect();
     assert!(members.voters().all(|voter| answered.contains(&&json!(voter.id))), "{statuses:#}");
+    etcdctl(&lab).line("get greeting").run().succeeds().says("hello");
+}
+
+/// The printed manifests say `new` until the fix is run. From then on they are what `create` leaves.
+#[test]
+fn a_sole_founder_that_loses_its_volume_never_starts_a_second_cluster() {
+    let lab = Lab::shared("founder");
+    let printed = lab.plugin("create etcd --replicas 1 --image lab.test/etcd:3.5.16 --dry-run -o yaml");
+    lab.kubectl_command("apply -f -").stdin(printed.succeeds().stdout.clone()).run().succeeds();
+    start_client(&lab);
+    Status::once_healthy(lab.plugin_command("status"), 1);
+    eventually("it takes a write", || etcdctl(&lab).line("put greeting hello").run());
+
+    let grown = lab.plugin("scale sts/etcd --replicas 3 --yes");
+    grown.succeeds().says("lists only 1 member").says("patch configmap etcd-state");
+    lab.plugin("replace sts/etcd etcd-0 --yes --delete-data").succeeds();
+    lab.kubectl("delete pvc data-etcd-0 --wait=false").denied_with(SECOND_CLUSTER);
+
+    lab.paste(Status::of(&lab, 0).finding("second-cluster").commands()).succeeds();
+    lab.kubectl("delete pvc data-etcd-0 --wait=false").succeeds();
+    lab.delete_pods("etcd-0").succeeds();
+    eventually("it refuses to start", || lab.kubectl("logs etcd-0").contains("cannot fetch cluster info"));
+
+    Status::once_it_finds(&lab, "lost-data", 4);
+    lab.plugin("repair --yes --delete-data").succeeds();
+    let hashes = etcdctl(&lab).line("endpoint hashkv -w json").run_until_ok().json();
+    let mut hashes: Vec<_> =
+        hashes.as_array().unwrap().iter().map(|member| &member["HashKV"]["hash"]).collect();
+    assert_eq!(hashes.len(), 3);
+    hashes.dedup();
+    assert_eq!(hashes.len(), 1);
     etcdctl(&lab).line("get greeting").run().succeeds().says("hello");
 }
 

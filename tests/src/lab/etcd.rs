@@ -2,7 +2,7 @@
 
 use std::ops::Deref;
 
-use etcd_client::Client;
+use etcd_client::{Client, GetOptions};
 use serde_json::json;
 
 use super::{Lab, script};
@@ -109,6 +109,33 @@ impl<'a> Etcd<'a> {
         self.signal(ordinal, "SIGSTOP").run().succeeds();
         let answer = RUNTIME.block_on(member_list(vec![self.endpoint(ordinal)]));
         assert!(answer.is_err(), "member {ordinal} still answers");
+    }
+
+    pub fn thaw(&self, ordinal: u8) {
+        self.signal(ordinal, "SIGCONT").run().succeeds();
+    }
+
+    /// Runs a script in a member's container, and then kills the member. Its Pod and PVC stay.
+    #[track_caller]
+    pub fn tamper(&self, ordinal: u8, script: &str) {
+        let before = self.incarnation(ordinal);
+        self.kubectl_command(&format!("exec etcd-{ordinal} -- sh -ec")).arg(script).run().succeeds();
+        self.signal(ordinal, "SIGKILL").run().succeeds();
+        eventually("its container is replaced", || self.incarnation(ordinal) != before);
+    }
+
+    /// How many keys with this prefix a member serves.
+    #[track_caller]
+    pub fn count(&self, ordinal: u8, prefix: &str) -> i64 {
+        let options = || Some(GetOptions::new().with_prefix().with_count_only());
+        self.call(ordinal, |mut etcd| async move { etcd.get(prefix, options()).await }).count()
+    }
+
+    #[track_caller]
+    pub fn write(&self, prefix: &str, keys: i64) {
+        for key in 0..keys {
+            self.call(0, |mut etcd| async move { etcd.put(format!("{prefix}{key}"), "", None).await });
+        }
     }
 
     /// The command that sends a signal to a member's process.

@@ -98,7 +98,12 @@ impl Lab {
         }
         let path = format!("/api/v1/namespaces/{namespace}");
         eventually("an earlier namespace of that name is gone", || api.find(&path).is_none());
-        let inner = Namespace::new(namespace, &json!({TEST_LABEL: ""}), api, kubectl(""), plugin(""));
+        let inner = Namespace::new(
+            namespace,
+            &json!({TEST_LABEL: ""}),
+            api,
+            [kubectl(""), plugin(""), script("outside bash")],
+        );
         // With no request, a member gets a hundredth of an API server's share of a busy CPU, and seems to hang.
         let limits = json!([{"type": "Container", "defaultRequest": {"cpu": "100m"}}]);
         let metadata = json!({"name": "cpu"});

@@ -10,7 +10,7 @@ use super::guard::GUARD_LABEL;
 use super::network::Subnet;
 use super::process::tail;
 use super::{Guard, Level};
-use crate::command::Command;
+use crate::command::{Command, built};
 use crate::namespace::Namespace;
 use crate::wait::eventually;
 
@@ -64,7 +64,13 @@ impl Sandbox {
         let namespace = format!("cluster-t{:03}", subnet.test);
         let judge = judge(&level, &namespace);
         let (api, plugin) = (level.api().clone(), level.aim(Command::plugin()));
-        let inner = Namespace::new(&namespace, &json!({}), api, level.kubectl(), plugin);
+        let path = format!(
+            "{}:{}",
+            built("kubectl-etcd").with_file_name("").display(),
+            std::env::var("PATH").expect("a PATH")
+        );
+        let shell = level.aim(Command::new("bash")).env("PATH", path);
+        let inner = Namespace::new(&namespace, &json!({}), api, [level.kubectl(), plugin, shell]);
         let sandbox = Self { inner, judge, subnet, level };
         sandbox.level.kubelet.serve(&sandbox.namespace, subnet);
         sandbox.route_to_guard();

@@ -2,7 +2,7 @@
 
 use etcd_guard_shared::assess::Observation;
 use etcd_guard_shared::hosts::Target;
-use etcd_guard_shared::quorum::{Caution, Change, Data, Health, ManagedBy, Member};
+use etcd_guard_shared::quorum::{Caution, Change, Data, Health, ManagedBy, Member, Refusal, WentBack};
 use jiff::Timestamp;
 
 pub(crate) fn about(target: &Target, predicate: &str) -> String {
@@ -47,6 +47,14 @@ pub(crate) fn warnings(
     if caution.is_some() && !seen.topology.policy.removes_members {
         lines.extend(size.map(|size| format!("To remove them: {}", scale(target, size))));
     }
+    lines.extend(seen.history.went_back.map(|WentBack { from, to }| {
+        about(
+            target,
+            &format!(
+                "had reached revision {from}, and is now at {to}. Unless it was restored, writes were lost."
+            ),
+        )
+    }));
     lines.extend(others.iter().map(|warning| about(target, warning)));
     lines.extend(blindness(target, seen));
     lines
@@ -82,6 +90,20 @@ pub(crate) fn way_forward(
     lines
 }
 
+/// The way forward from a refusal that is not about the number of members. Empty for any other.
+pub(crate) fn on_refusal(target: &Target, refusal: &Refusal, size: Option<usize>) -> Vec<String> {
+    let status = target.command("status", "");
+    match refusal {
+        Refusal::Contested => vec![format!("To see the sides: {status}")],
+        Refusal::SecondCluster(_) => {
+            let grow = size.map(|size| format!("To grow it safely: {}", scale(target, size)));
+            grow.into_iter().chain([format!("For the setting that rules this out: {status}")]).collect()
+        }
+        Refusal::CannotReturn { .. } => vec![format!("Fix that first. For details: {status}")],
+        _ => Vec::new(),
+    }
+}
+
 /// Goes by the host's name, which the caller knows, and repeats nothing that a member told us.
 fn discounted(seen: &Observation, voter: &Member) -> Option<String> {
     let why = match (voter.health, voter.data) {
@@ -89,6 +111,7 @@ fn discounted(seen: &Observation, voter: &Member) -> Option<String> {
         _ if voter.leaving => "is leaving",
         (Health::Unknown, _) => "is not known to be healthy",
         (Health::Healthy, Data::Intact) => return None,
+        (Health::Healthy, Data::Unverified | Data::Empty) => "is not known to hold the data",
         (Health::Healthy, _) => "is losing its volume",
     };
     let name = seen.host_of(voter.id).map_or("a member with no host", |host| &host.name);

@@ -11,11 +11,12 @@ use prometheus_client::{
 use super::answer::Class;
 use crate::request::Request;
 
-const RESOURCES: [&str; 10] = [
+const RESOURCES: [&str; 11] = [
     "statefulsets",
     "statefulsets/scale",
     "pods",
     "pods/eviction",
+    "pods/resize",
     "persistentvolumeclaims",
     "services",
     "namespaces",

@@ -78,7 +78,13 @@ impl TargetReview<'_> {
     async fn attempt(&mut self) -> anyhow::Result<Option<Decision>> {
         let (guard, scope) = (self.review.guard, self.action.scope());
         let store = Store::new(guard.kube.clone(), self.target);
-        let begun = match Transaction::begin(Some(&store), |_| guard.reader.read(self.target, &scope)).await {
+        let read = async {
+            match self.action.created() {
+                Some(created) => guard.reader.read_before(created, self.target, &scope).await,
+                None => guard.reader.read(self.target, &scope).await,
+            }
+        };
+        let mut begun = match Transaction::begin(Some(&store), |_| read).await {
             Err(ReadError::NotFound(_) | ReadError::NotEtcd { .. }) => {
                 return Ok(Some(Outcome::Unrelated.into()));
             }
@@ -91,6 +97,9 @@ impl TargetReview<'_> {
             return Ok(Some(decision));
         }
 
+        if let Some(proposed) = self.action.proposed(begun.topology().set.as_deref()) {
+            begun.propose(&proposed).await;
+        }
         let mut transaction = begun.observe(&guard.prober).await?;
         let decision = match self.action.effect(transaction.seen()) {
             Effect::Changes(proposal) => self.judge(&mut transaction, &proposal, admission).await?,
@@ -127,6 +136,13 @@ impl TargetReview<'_> {
             Effect::Forbidden(why) => {
                 Decision { outcome: Outcome::Denied(messages::denial(self.target, &why, &[])), ..admission }
             }
+            Effect::Refused { refusal, grows_to } => {
+                let advice = messages::on_refusal(self.target, &refusal, grows_to);
+                Decision {
+                    outcome: Outcome::Denied(messages::denial(self.target, &refusal.to_string(), &advice)),
+                    ..admission
+                }
+            }
             Effect::None | Effect::Changes(_) => admission,
         }
     }
@@ -152,9 +168,15 @@ impl TargetReview<'_> {
         };
         let admitted = match transaction.judge(change) {
             Ok(admitted) => admitted,
-            Err(refusal) => return deny(refusal.to_string()),
+            Err(refusal) if messages::on_refusal(target, &refusal, None).is_empty() => {
+                return deny(refusal.to_string());
+            }
+            Err(refusal) => {
+                return Ok(self.without_judging(Effect::Refused { refusal, grows_to: None }, admission));
+            }
         };
-        if let Some(caution) = admitted.caution.filter(|caution| self.forbids(*caution, seen, proposal)) {
+        let caution = admitted.caution.filter(|_| !proposal.is_passing);
+        if let Some(caution) = caution.filter(|caution| self.forbids(*caution, seen, proposal)) {
             return deny(caution.to_string());
         }
         if proposal.evicts
@@ -166,9 +188,8 @@ impl TargetReview<'_> {
             });
         }
 
-        let warnings = messages::warnings(target, seen, admitted.caution, *size, &proposal.warnings);
-        if matches!(admitted.caution, Some(Caution::LeavesMembersListed { .. }))
-            && !seen.topology.policy.joins_members
+        let warnings = messages::warnings(target, seen, caution, *size, &proposal.warnings);
+        if matches!(caution, Some(Caution::LeavesMembersListed { .. })) && !seen.topology.policy.joins_members
         {
             transaction.remember_presumed_members();
         }

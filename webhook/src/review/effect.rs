@@ -2,9 +2,10 @@
 
 use etcd_guard_shared::assess::Observation;
 use etcd_guard_shared::gather::Scope;
-use etcd_guard_shared::hosts::{Override, Topology};
-use etcd_guard_shared::quorum::Change;
+use etcd_guard_shared::hosts::{Host, Override, Topology};
+use etcd_guard_shared::quorum::{Change, Refusal};
 use etcd_guard_shared::transaction::Until;
+use k8s_openapi::api::apps::v1::StatefulSet;
 
 /// A request, as the file for its resource has read it. Its methods are pure.
 pub(super) trait Action: Sync {
@@ -15,6 +16,16 @@ pub(super) trait Action: Sync {
 
     fn scope(&self) -> Scope {
         Scope::default()
+    }
+
+    /// The StatefulSet as it would be afterwards, if the request may change how its Pods start.
+    fn proposed(&self, _stored: Option<&StatefulSet>) -> Option<StatefulSet> {
+        None
+    }
+
+    /// The StatefulSet that the request creates.
+    fn created(&self) -> Option<&StatefulSet> {
+        None
     }
 
     /// An override that the request itself brings.
@@ -28,6 +39,11 @@ pub(super) enum Effect {
     /// Each reads as the rest of a sentence that starts "etcd db/etcd", as does `Forbidden`.
     Warns(Vec<String>),
     Forbidden(String),
+    /// The rules refuse it, although it touches no member.
+    Refused {
+        refusal: Refusal,
+        grows_to: Option<usize>,
+    },
     Changes(Proposal),
 }
 
@@ -40,6 +56,17 @@ pub(super) struct Proposal {
     pub size: Option<usize>,
     pub starts_rollout: bool,
     pub evicts: bool,
+    /// The Pods of a `Change::Drop` come back elsewhere.
+    pub is_passing: bool,
+}
+
+impl Effect {
+    /// Of erasing volumes that no listed member uses. One may yet be a side of a contested history.
+    pub(super) fn of_erasing<'a>(seen: &Observation, mut hosts: impl Iterator<Item = &'a Host>) -> Self {
+        hosts
+            .try_for_each(|host| seen.history.may_erase(&host.name))
+            .map_or_else(|refusal| Self::Refused { refusal, grows_to: None }, |()| Self::None)
+    }
 }
 
 impl Proposal {
@@ -51,6 +78,7 @@ impl Proposal {
             size: None,
             starts_rollout: false,
             evicts: false,
+            is_passing: false,
         }
     }
 }

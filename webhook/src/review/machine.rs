@@ -28,9 +28,9 @@ impl Action for Delete {
     }
 
     fn effect(&self, seen: &Observation) -> Effect {
-        let (Some(host), Some(member)) = (seen.topology.host(&self.machine), seen.member_on(&self.machine))
-        else {
-            return Effect::None;
+        let Some(host) = seen.topology.host(&self.machine) else { return Effect::None };
+        let Some(member) = seen.member_on(&self.machine) else {
+            return Effect::of_erasing(seen, [host].into_iter());
         };
         // The delete is what makes the controller remove the member, so "remove it first" would deadlock.
         if host.removes_member {

@@ -16,7 +16,7 @@ use std::time::Duration;
 
 use etcd_guard_shared::api::ApiError;
 use etcd_guard_shared::facts::Location;
-use etcd_guard_shared::gather::{Prober, Reader};
+use etcd_guard_shared::gather::{Meter, Prober, Reader};
 use etcd_guard_shared::hosts::CLUSTER_GROUP;
 use etcd_guard_shared::spec::SecretAccess;
 use kube::core::DynamicObject;
@@ -33,6 +33,7 @@ const DEADLINE: Duration = Duration::from_millis(2600);
 pub(crate) struct Options {
     pub strict: bool,
     pub secrets: bool,
+    pub meter: Meter,
 }
 
 pub(crate) struct Guard {
@@ -57,7 +58,7 @@ type Reviewed = Result<Decision, Undecided>;
 impl Guard {
     pub(crate) fn new(kube: kube::Client, options: Options) -> Self {
         let secrets = if options.secrets { SecretAccess::Allowed } else { SecretAccess::Forbidden };
-        let reader = Reader::new(kube.clone(), Location::Inside, secrets);
+        let reader = Reader::new(kube.clone(), Location::Inside, secrets).metered(options.meter);
         Self { kube, reader, prober: Prober::new(Location::Inside), strict: options.strict }
     }
 
@@ -71,12 +72,13 @@ impl Guard {
             (("apps", "statefulsets"), "scale", Update) => statefulset::scale(&review).await,
             (("apps", "statefulsets"), "", Delete) => statefulset::delete(&review).await,
             (("", "pods"), "", Delete) => pod::delete(&review).await,
-            (("", "pods"), "", Update) => pod::update(&review).await,
+            (("", "pods"), "" | "resize", Update) => pod::update(&review).await,
             (("", "pods"), "eviction", Create) => pod::evict(&review).await,
             (("", "persistentvolumeclaims"), "", Delete) => pvc::delete(&review).await,
             (("", "services"), "", Delete) => service::delete(&review).await,
             (("", "namespaces"), "", Delete) => namespace::delete(&review).await,
             (("", "nodes"), "", Delete) => node::delete(&review).await,
+            (("", "nodes"), "", Update) => node::update(&review).await,
             ((CLUSTER_GROUP, "machines"), "", Delete) => machine::delete(&review).await,
             _ => unrelated(),
         };

@@ -1,10 +1,10 @@
-//! Pods: deletes, evictions, and the updates that stop a member without any delete.
+//! Pods: deletes, evictions, and the updates and resizes that stop a member without any delete.
 
 use etcd_guard_shared::assess::Observation;
-use etcd_guard_shared::hosts::{EtcdPod, Exemptions, Host, Target, Topology};
+use etcd_guard_shared::hosts::{EtcdPod, Exemptions, Host, Process, Target, Topology};
 use etcd_guard_shared::quorum::{Change, MemberId, SeatState};
 use etcd_guard_shared::transaction::Until;
-use k8s_openapi::api::core::v1::Pod;
+use k8s_openapi::api::core::v1::{Container, Pod};
 use kube::core::{Selector, SelectorExt};
 use kube::{Resource, ResourceExt};
 
@@ -80,9 +80,12 @@ impl Action for PodRequest {
     }
 
     fn effect(&self, seen: &Observation) -> Effect {
-        let (Some((host, harm)), Some(member)) = (self.harm(&seen.topology), seen.member_on(&self.pod))
-        else {
-            return Effect::None;
+        let Some((host, harm)) = self.harm(&seen.topology) else { return Effect::None };
+        let Some(member) = seen.member_on(&self.pod) else {
+            let erases = matches!(harm, Harm::EndsPod) && host.disk.is_ephemeral();
+            // It may be a voter of the other side, whose quorum we do not count.
+            let runs = matches!(host.process, Process::Running { .. });
+            return Effect::of_erasing(seen, (erases || runs).then_some(host).into_iter());
         };
         Effect::Changes(match harm {
             Harm::EndsPod => {
@@ -125,7 +128,18 @@ fn harm_of_update(old: &EtcdPod, new: &Pod, topology: &Topology) -> Option<Harm>
     }
     let container =
         new.spec.as_ref()?.containers.iter().find(|container| container.name == old.container.name)?;
-    (container.image != old.container.image).then_some(Harm::RestartsContainer)
+    (container.image != old.container.image || resize_restarts(&old.container, container))
+        .then_some(Harm::RestartsContainer)
+}
+
+fn resize_restarts(old: &Container, new: &Container) -> bool {
+    let amounts = |container: &Container, resource: &str| {
+        let resources = container.resources.clone().unwrap_or_default();
+        [resources.requests, resources.limits].map(|amounts| amounts?.remove(resource))
+    };
+    let mut restarting =
+        new.resize_policy.iter().flatten().filter(|policy| policy.restart_policy == "RestartContainer");
+    restarting.any(|policy| amounts(old, &policy.resource_name) != amounts(new, &policy.resource_name))
 }
 
 /// Its StatefulSet was deleted, and another of the same name made, before the garbage collector got to it.

@@ -74,7 +74,7 @@ impl Delete {
     }
 
     fn holds_data_of(&self, host: &Host) -> bool {
-        host.disk.claim() == Some(&self.claim)
+        host.disk.claims().any(|(name, _)| name == self.claim)
     }
 }
 
@@ -84,14 +84,10 @@ impl Action for Delete {
     }
 
     fn effect(&self, seen: &Observation) -> Effect {
-        let members = seen
-            .topology
-            .hosts
-            .iter()
-            .filter(|host| self.holds_data_of(host))
-            .filter_map(|host| seen.member_on(&host.name));
+        let hosts = || seen.topology.hosts.iter().filter(|host| self.holds_data_of(host));
+        let members = hosts().filter_map(|host| seen.member_on(&host.name));
         match members.collect::<Vec<_>>().as_slice() {
-            [] => Effect::None,
+            [] => Effect::of_erasing(seen, hosts()),
             [member] => {
                 Effect::Changes(Proposal { until: Until::VolumeGoes, ..Proposal::of(Change::Erase(*member)) })
             }

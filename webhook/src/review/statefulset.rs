@@ -2,13 +2,15 @@
 //!
 //! The spec is what must be guarded: denying the Pod deletes that follow from it would only delay them.
 
+use std::collections::BTreeSet;
 use std::ops::Range;
 
+use etcd_guard_shared::MOST_MEMBERS;
 use etcd_guard_shared::assess::Observation;
 use etcd_guard_shared::gather::Scope;
 use etcd_guard_shared::hosts::{self, Exemptions, Host, Override, Target, Topology, split_ordinal};
 use etcd_guard_shared::products::is_karmada_operator;
-use etcd_guard_shared::quorum::{Change, SeatState, judge};
+use etcd_guard_shared::quorum::{Change, History, SeatState};
 use etcd_guard_shared::transaction::Until;
 use k8s_openapi::api::apps::v1::StatefulSet;
 use k8s_openapi::api::autoscaling::v1::Scale;
@@ -23,9 +25,18 @@ use crate::report::decision::{Decision, Outcome};
 
 enum Edit {
     Create(StatefulSet),
-    Update { new: StatefulSet, starts_rollout: bool },
-    Scale { replicas: u32 },
-    Delete { deletes_claims: bool },
+    Update {
+        new: StatefulSet,
+        starts_rollout: bool,
+        /// `whenScaled` turns to `Delete`, which also takes the PVCs of ordinals that are being dropped already.
+        dooms_claims: bool,
+    },
+    Scale {
+        replicas: u32,
+    },
+    Delete {
+        deletes_claims: bool,
+    },
 }
 
 struct SetRequest {
@@ -49,16 +60,15 @@ pub(super) async fn write(review: &Review<'_>) -> Reviewed {
     let rolls = new.spec.as_ref().and_then(|spec| spec.update_strategy.as_ref()?.type_.as_deref())
         != Some("OnDelete");
     let starts_rollout = rolls && template(&old) != template(&new);
-    if before == after && !starts_rollout {
+    let dooms_claims = hosts::deletes_claims_when_scaled(&new) && !hosts::deletes_claims_when_scaled(&old);
+    if before == after && template(&old) == template(&new) && !dooms_claims {
         return unrelated();
     }
     let decided =
-        decide(review, name, SetRequest { edit: Edit::Update { new, starts_rollout }, allow }).await;
-    if before.is_empty() || (after.start <= before.start && before.end <= after.end) {
-        only_warn(decided)
-    } else {
-        decided
-    }
+        decide(review, name, SetRequest { edit: Edit::Update { new, starts_rollout, dooms_claims }, allow })
+            .await;
+    let drops_none = before.is_empty() || (after.start <= before.start && before.end <= after.end);
+    if drops_none && !dooms_claims { unless_unsafe(decided, after.len() > before.len()) } else { decided }
 }
 
 pub(super) async fn scale(review: &Review<'_>) -> Reviewed {
@@ -68,7 +78,7 @@ pub(super) async fn scale(review: &Review<'_>) -> Reviewed {
         .map(|scale| scale.spec.as_ref().and_then(|spec| spec.replicas).unwrap_or(0).unsigned_abs());
     let decided =
         decide(review, old.name_any(), SetRequest { edit: Edit::Scale { replicas }, allow: None }).await;
-    if replicas >= before { only_warn(decided) } else { decided }
+    if replicas >= before { unless_unsafe(decided, replicas > before) } else { decided }
 }
 
 pub(super) async fn delete(review: &Review<'_>) -> Reviewed {
@@ -94,10 +104,15 @@ async fn decide(review: &Review<'_>, name: String, request: SetRequest) -> Revie
     review.decide(&Target::of_set(review.namespace(), &name), &request).await
 }
 
-/// A request that drops nothing is decided only for its warnings, so a failed review is no reason to refuse it.
-fn only_warn(decided: Reviewed) -> Reviewed {
+/// A request that drops nothing is often the repair, so a failed review refuses it only if it adds Pods to an etcd.
+fn unless_unsafe(decided: Reviewed, adds_pods: bool) -> Reviewed {
     match decided {
-        Ok(decision @ Decision { outcome: Outcome::Admitted | Outcome::Unrelated, .. }) => Ok(decision),
+        Ok(
+            decision @ Decision {
+                outcome: Outcome::Admitted | Outcome::Unrelated | Outcome::Denied(_), ..
+            },
+        ) => Ok(decision),
+        Ok(decision @ Decision { outcome: Outcome::Retry(_), .. }) if adds_pods => Ok(decision),
         _ => Ok(Outcome::Admitted.into()),
     }
 }
@@ -113,14 +128,19 @@ impl Action for SetRequest {
         let remaining = self.remaining(&seen.topology);
         let stays =
             |host: &Host| split_ordinal(&host.name).is_some_and(|(_, ordinal)| remaining.contains(&ordinal));
-        let takes_claims = matches!(self.edit, Edit::Delete { deletes_claims: true });
-        let dropped = seen
-            .topology
-            .hosts
-            .iter()
-            .filter(|host| (host.state == SeatState::Open || takes_claims) && !stays(host));
-        let (hosts, members): (Vec<_>, Vec<_>) =
-            dropped.filter_map(|host| Some((host, seen.member_on(&host.name)?))).unzip();
+        if let Err(refusal) = seen.history.judge_edit(&seen.cluster, &seen.proposed) {
+            let grows = stored(&seen.topology).is_some() && remaining.len() > current(&seen.topology).len();
+            return Effect::Refused { refusal, grows_to: grows.then_some(remaining.len()) };
+        }
+        let dropped: Vec<_> =
+            seen.topology.hosts.iter().filter(|host| self.reaches(host) && !stays(host)).collect();
+        let deletes_claims = self.deletes_claims(&seen.topology);
+        let erased = dropped.iter().copied().filter(|host| deletes_claims || host.disk.is_ephemeral());
+        if let refused @ Effect::Refused { .. } = Effect::of_erasing(seen, erased) {
+            return refused;
+        }
+        let (hosts, members): (Vec<&Host>, Vec<_>) =
+            dropped.into_iter().filter_map(|host| Some((host, seen.member_on(&host.name)?))).unzip();
 
         let starts_rollout = matches!(self.edit, Edit::Update { starts_rollout: true, .. });
         let stall = starts_rollout.then(|| stalling_rollout(seen, stays)).flatten();
@@ -128,7 +148,7 @@ impl Action for SetRequest {
         if members.is_empty() {
             return Effect::Warns(warnings);
         }
-        let erases = self.deletes_claims(&seen.topology) || hosts.iter().any(|host| host.disk.is_ephemeral());
+        let erases = deletes_claims || hosts.iter().any(|host| host.disk.is_ephemeral());
         let proposal = Proposal::of(Change::Drop { members, erases });
         let size = Some(
             seen.topology.hosts.iter().filter(|host| stays(host) && host.state == SeatState::Open).count(),
@@ -138,8 +158,32 @@ impl Action for SetRequest {
     }
 
     fn scope(&self) -> Scope {
+        let (size, seats) = match &self.edit {
+            Edit::Create(new) | Edit::Update { new, .. } => {
+                let ordinals = hosts::ordinals(new).take(MOST_MEMBERS);
+                (0, ordinals.map(|ordinal| format!("{}-{ordinal}", new.name_any())).collect())
+            }
+            Edit::Scale { replicas } => (*replicas as usize, BTreeSet::new()),
+            Edit::Delete { .. } => (0, BTreeSet::new()),
+        };
         // At 0 replicas no Pod shows where the data is, and the first ordinal's PVC is enough to tell.
-        Scope { size: 1, ..Scope::default() }
+        Scope { size: size.max(1), seats }
+    }
+
+    fn proposed(&self, stored: Option<&StatefulSet>) -> Option<StatefulSet> {
+        match &self.edit {
+            Edit::Create(new) | Edit::Update { new, .. } => Some(new.clone()),
+            Edit::Scale { replicas } => {
+                let mut set = stored?.clone();
+                set.spec.as_mut()?.replicas = Some(i32::try_from(*replicas).ok()?);
+                Some(set)
+            }
+            Edit::Delete { .. } => None,
+        }
+    }
+
+    fn created(&self) -> Option<&StatefulSet> {
+        if let Edit::Create(new) = &self.edit { Some(new) } else { None }
     }
 
     fn allow(&self) -> Option<&Override> {
@@ -158,6 +202,16 @@ impl SetRequest {
         }
     }
 
+    /// Whether it does anything new to a host that is not to stay.
+    fn reaches(&self, host: &Host) -> bool {
+        match (host.state, &self.edit) {
+            (SeatState::Open, _) | (_, Edit::Delete { deletes_claims: true }) => true,
+            // The controller hands a dropped Pod's PVC to the garbage collector only while that Pod is there.
+            (SeatState::Closing, Edit::Update { dooms_claims, .. }) => *dooms_claims,
+            _ => false,
+        }
+    }
+
     fn deletes_claims(&self, topology: &Topology) -> bool {
         match &self.edit {
             Edit::Create(new) | Edit::Update { new, .. } => hosts::deletes_claims_when_scaled(new),
@@ -172,8 +226,7 @@ impl SetRequest {
         if topology.policy.joins_members || seen.cluster.members.is_empty() || stored(topology).is_none() {
             return None;
         }
-        let added =
-            after.clone().take(etcd_guard_shared::MOST_MEMBERS).filter(|ordinal| !before.contains(ordinal));
+        let added = after.clone().take(MOST_MEMBERS).filter(|ordinal| !before.contains(ordinal));
         let unlisted = added
             .map(|ordinal| format!("{}-{ordinal}", target.name()))
             .find(|pod| seen.member_on(pod).is_none())?;
@@ -185,7 +238,8 @@ impl SetRequest {
 fn stalling_rollout(seen: &Observation, stays: impl Fn(&Host) -> bool) -> Option<String> {
     let first = seen.topology.hosts.iter().rfind(|host| stays(host) && host.state == SeatState::Open)?;
     let name = &first.name;
-    match judge(&seen.cluster, &pod::ending(first, seen.member_on(name)?)) {
+    let afterwards = History { starts: seen.proposed.clone(), ..seen.history.clone() };
+    match afterwards.judge(&seen.cluster, &pod::ending(first, seen.member_on(name)?)) {
         Err(refusal) => Some(format!("cannot restart {name} now, so the rollout will stall: it {refusal}")),
         Ok(_) if first.disk.is_ephemeral() && !seen.topology.policy.joins_members => Some(format!(
             "keeps its data in its Pods, so the rollout will stall: {name} will come back empty, and cannot join."

@@ -17,7 +17,8 @@ use tracing::{Instrument, debug, info, info_span, warn};
 
 use super::{
     body::{self, Unread},
-    limits::Limits,
+    limits::{Limits, Memory},
+    meter,
 };
 use crate::{
     options::Mode,
@@ -89,20 +90,21 @@ impl<R: Reviewer> Webhook<R> {
             user = request.user_info.username,
             dry_run = request::is_dry_run(&request),
         );
-        let verdict = self.judge(&request, started + DEADLINE).instrument(span.clone()).await;
+        let verdict = self.judge(&request, memory, started + DEADLINE).instrument(span.clone()).await;
         let answer = Answer::new(verdict, entry, self.mode);
         span.in_scope(|| self.account(Resource::of(&request), &answer, started));
         self.announce(&request, &answer);
         Json(answer.into_review(&request.uid, request::is_eviction(&request))).into_response()
     }
 
-    async fn judge(&self, request: &Request, deadline: Instant) -> Verdict {
+    async fn judge(&self, request: &Request, memory: Memory, deadline: Instant) -> Verdict {
         let _slot = match self.limits.slot(request.namespace.as_deref().unwrap_or_default()) {
             Ok(slot) => slot,
             Err(exceeded) => return exceeded.into(),
         };
-        match timeout_at(deadline, AssertUnwindSafe(self.reviewer.review(request)).catch_unwind()).await {
-            Ok(Ok(decision)) => decision.into(),
+        let review = meter::within(memory, self.reviewer.review(request));
+        match timeout_at(deadline, AssertUnwindSafe(review).catch_unwind()).await {
+            Ok(Ok(decided)) => decided.map_or_else(Verdict::from, Verdict::from),
             Ok(Err(_)) => Verdict::new(Class::Undecided, "etcd-guard hit a bug; its log has the details."),
             Err(_) => Verdict::overrun(),
         }

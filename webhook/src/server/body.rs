@@ -3,6 +3,7 @@
 use std::fmt;
 
 use axum::body::Body;
+use etcd_guard_shared::gather::parsed_size;
 use futures::StreamExt;
 
 use kube::core::admission::{META_API_VERSION_V1, META_KIND, Operation};
@@ -12,7 +13,7 @@ use serde::{
 };
 use tokio::time::{Instant, timeout_at};
 
-use super::limits::Memory;
+use super::limits::{Exceeded, MAX_BODY, Memory};
 use crate::{
     report::answer::{Class, Verdict},
     request::Request,
@@ -21,13 +22,18 @@ use crate::{
 /// The API server writes the uid within the first hundred bytes.
 const UID_WITHIN: usize = 4096;
 
+/// Its objects are held untyped, and copied on the way to their types.
+const COPIES: usize = 2;
+/// What each byte counts for until the whole body is there: the least that it will count for then.
+const BYTE: usize = 8;
+
 /// A review that cannot be judged. The API server treats an answer without its uid as a failed call.
 pub(super) struct Unread {
     pub uid: Option<String>,
     pub verdict: Box<Verdict>,
 }
 
-pub(super) async fn read(body: Body, memory: &mut Memory<'_>, deadline: Instant) -> Result<Request, Unread> {
+pub(super) async fn read(body: Body, memory: &mut Memory, deadline: Instant) -> Result<Request, Unread> {
     let mut bytes = Vec::new();
     let received = timeout_at(deadline, receive(body, memory, &mut bytes)).await;
     received
@@ -36,12 +42,14 @@ pub(super) async fn read(body: Body, memory: &mut Memory<'_>, deadline: Instant)
         .map_err(|verdict| Unread { uid: salvage_uid(&bytes), verdict })
 }
 
-async fn receive(body: Body, memory: &mut Memory<'_>, bytes: &mut Vec<u8>) -> Result<(), Box<Verdict>> {
+async fn receive(body: Body, memory: &mut Memory, bytes: &mut Vec<u8>) -> Result<(), Box<Verdict>> {
     let mut chunks = body.into_data_stream();
     while let Some(chunk) = chunks.next().await {
         let chunk = chunk.map_err(malformed)?;
         bytes.extend_from_slice(&chunk);
-        if let Err(exceeded) = memory.grow(chunk.len()) {
+        let counted =
+            if bytes.len() > MAX_BODY { Err(Exceeded::Body) } else { memory.grow(BYTE * chunk.len()) };
+        if let Err(exceeded) = counted {
             bytes.truncate(UID_WITHIN);
             bytes.shrink_to_fit();
             memory.release();
@@ -50,7 +58,9 @@ async fn receive(body: Body, memory: &mut Memory<'_>, bytes: &mut Vec<u8>) -> Re
             return Err(Box::new(exceeded.into()));
         }
     }
-    Ok(())
+    memory
+        .grow((COPIES * parsed_size(bytes)).saturating_sub(BYTE * bytes.len()))
+        .map_err(|exceeded| Box::new(exceeded.into()))
 }
 
 fn malformed(cause: impl fmt::Display) -> Box<Verdict> {

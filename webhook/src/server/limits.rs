@@ -3,7 +3,7 @@
 
 use std::{
     collections::HashMap,
-    sync::{Mutex, MutexGuard, PoisonError},
+    sync::{Arc, Mutex, MutexGuard, PoisonError},
 };
 
 use crate::report::answer::{Class, Verdict};
@@ -12,19 +12,24 @@ const MIB: usize = 1 << 20;
 
 /// Room for an old and a new object, each at the 1.5 MiB that Kubernetes can store.
 pub(super) const MAX_BODY: usize = 4 * MIB;
-const SMALL_BODY: usize = MIB / 8;
-const BYTES: usize = 16 * MIB;
-const BYTES_FOR_LARGE_BODIES: usize = 8 * MIB;
+// For all that a review reads and makes. With the chart's limit of 256 MiB, these leave room for open connections,
+// and for what the allocator does not give back.
+const MOST_FOR_ONE: usize = 32 * MIB;
+const SMALL_REVIEW: usize = 3 * MIB;
+const BYTES: usize = 96 * MIB;
+const BYTES_FOR_LARGE_REVIEWS: usize = 48 * MIB;
 
 pub(super) const REVIEWS_PER_NAMESPACE: usize = 64;
 const QUIET_NAMESPACE: usize = 4;
 const REVIEWS: usize = 384;
 const REVIEWS_FOR_BUSY_NAMESPACES: usize = 256;
 
-#[derive(Debug, PartialEq, Eq, thiserror::Error)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 pub(super) enum Exceeded {
     #[error("this review is over etcd-guard's limit of {} MiB. Make the object smaller.", MAX_BODY / MIB)]
     Body,
+    #[error("this review would take more than etcd-guard's limit of {} MiB of memory. Make the objects smaller.", MOST_FOR_ONE / MIB)]
+    Memory,
     #[error("etcd-guard is busy with {REVIEWS_PER_NAMESPACE} other requests from this namespace. Try again.")]
     Namespace,
     #[error("etcd-guard is busy with too many other requests. Try again.")]
@@ -33,13 +38,17 @@ pub(super) enum Exceeded {
 
 impl From<Exceeded> for Verdict {
     fn from(exceeded: Exceeded) -> Self {
-        let class = if exceeded == Exceeded::Body { Class::Oversized } else { Class::Overloaded };
+        let class = if matches!(exceeded, Exceeded::Body | Exceeded::Memory) {
+            Class::Oversized
+        } else {
+            Class::Overloaded
+        };
         Self::new(class, &exceeded.to_string())
     }
 }
 
-#[derive(Default)]
-pub(super) struct Limits(Mutex<Usage>);
+#[derive(Clone, Default)]
+pub(super) struct Limits(Arc<Mutex<Usage>>);
 
 #[derive(Default)]
 struct Usage {
@@ -49,8 +58,8 @@ struct Usage {
 }
 
 impl Limits {
-    pub(super) fn memory(&self) -> Memory<'_> {
-        Memory { limits: self, bytes: 0 }
+    pub(super) fn memory(&self) -> Memory {
+        Memory { limits: self.clone(), bytes: 0 }
     }
 
     pub(super) fn slot<'a>(&'a self, namespace: &'a str) -> Result<Slot<'a>, Exceeded> {
@@ -72,20 +81,20 @@ impl Limits {
     }
 }
 
-/// The bytes of one body, counted until its review ends, since the parsed objects live that long.
-pub(super) struct Memory<'a> {
-    limits: &'a Limits,
+/// What one review takes, counted until it ends.
+pub(super) struct Memory {
+    limits: Limits,
     bytes: usize,
 }
 
-impl Memory<'_> {
+impl Memory {
     pub(super) fn grow(&mut self, more: usize) -> Result<(), Exceeded> {
         let own = self.bytes + more;
-        if own > MAX_BODY {
-            return Err(Exceeded::Body);
+        if own > MOST_FOR_ONE {
+            return Err(Exceeded::Memory);
         }
         let mut usage = self.limits.usage();
-        if usage.bytes + more > if own <= SMALL_BODY { BYTES } else { BYTES_FOR_LARGE_BODIES } {
+        if usage.bytes + more > if own <= SMALL_REVIEW { BYTES } else { BYTES_FOR_LARGE_REVIEWS } {
             return Err(Exceeded::Overall);
         }
         usage.bytes += more;
@@ -98,7 +107,7 @@ impl Memory<'_> {
     }
 }
 
-impl Drop for Memory<'_> {
+impl Drop for Memory {
     fn drop(&mut self) {
         self.release();
     }
@@ -143,14 +152,14 @@ mod tests {
     }
 
     #[test]
-    fn large_bodies_leave_room_for_small_ones() {
+    fn large_reviews_leave_room_for_small_ones() {
         let limits = Limits::default();
         let mut large = [limits.memory(), limits.memory()];
-        large.iter_mut().for_each(|memory| memory.grow(MAX_BODY).unwrap());
+        large.iter_mut().for_each(|memory| memory.grow(BYTES_FOR_LARGE_REVIEWS / 2).unwrap());
 
-        assert_eq!(large[0].grow(1), Err(Exceeded::Body));
-        assert_eq!(limits.memory().grow(SMALL_BODY + 1), Err(Exceeded::Overall));
-        assert_eq!(limits.memory().grow(SMALL_BODY), Ok(()));
+        assert_eq!(large[0].grow(MOST_FOR_ONE), Err(Exceeded::Memory));
+        assert_eq!(limits.memory().grow(SMALL_REVIEW + 1), Err(Exceeded::Overall));
+        assert_eq!(limits.memory().grow(SMALL_REVIEW), Ok(()));
         drop(large);
         assert_eq!(limits.usage().bytes, 0);
     }

@@ -5,6 +5,7 @@ mod admission;
 mod body;
 mod hedge;
 mod limits;
+mod meter;
 #[cfg(test)]
 mod tests;
 mod tls;
@@ -55,8 +56,8 @@ pub(crate) async fn run(options: Options) -> anyhow::Result<()> {
     let (recorder, writer) = events::channel(metrics.clone());
     let writer = tokio::spawn(writer.run(kube.clone()));
     let guard = Guard::new(
-        hedge::hedged(kube),
-        review::Options { strict: options.strict, secrets: !options.no_secrets },
+        meter::metered(hedge::hedged(kube)),
+        review::Options { strict: options.strict, secrets: !options.no_secrets, meter: meter::charge },
     );
     let reviews = admission::router(guard, options.mode, metrics.clone(), recorder)
         .layer(middleware::from_fn_with_state(draining.clone(), shed_connections));

@@ -8,8 +8,9 @@ use k8s_openapi::ByteString;
 use k8s_openapi::api::core::v1::{PersistentVolumeClaim, Pod};
 use kube::api::DynamicObject;
 use kube::{Api, Client, ResourceExt};
+use serde_json::Value;
 
-use super::manifests::{DATA, Part};
+use super::manifests::{ClusterState, DATA, Part};
 use super::pki::{Authority, Holder};
 use super::spec::Spec;
 use crate::terminal::error::{Error, Result};
@@ -47,6 +48,9 @@ impl Existing {
         self.check(spec).map_err(refusal)?;
 
         let mut missing: Vec<_> = Part::ALL.into_iter().filter(|part| self.get(*part).is_none()).collect();
+        if !self.reads_state(spec) {
+            missing.retain(|part| *part != Part::State);
+        }
         let is_certificate =
             |part: &Part| matches!(part, Part::Secret(holder) if *holder != Holder::Authority);
         let is_bound_to_a_ca =
@@ -67,9 +71,38 @@ impl Existing {
         };
         let manifests = || -> std::result::Result<_, issue::Error> {
             let authority = authority.map_or_else(|| Authority::generate(spec), Ok)?;
-            missing.into_iter().map(|part| Ok((part, part.manifest(spec, &authority)?))).collect()
+            let manifest = |part: Part| {
+                let mut object = part.manifest(spec, &authority)?;
+                // Members that are there already may have data.
+                if part == Part::State && self.has_members() {
+                    object.data = ClusterState::Existing.data();
+                }
+                Ok((part, object))
+            };
+            missing.into_iter().map(manifest).collect()
         };
         manifests().map_err(|error| Error::Failed(format!("cannot make certificates: {error}")))
+    }
+
+    pub(super) fn has_members(&self) -> bool {
+        self.get(Part::Members).is_some()
+    }
+
+    /// Whether [`Part::State`] is, or will be, in use. The first release's template has the state in a flag.
+    pub(super) fn reads_state(&self, spec: &Spec) -> bool {
+        let name = Part::State.name(spec);
+        let is_reference = |variable: &Value| {
+            variable.pointer("/valueFrom/configMapKeyRef/name").is_some_and(|it| *it == name)
+        };
+        self.get(Part::Members).is_none_or(|set| {
+            let variables =
+                set.data.pointer("/spec/template/spec/containers/0/env").and_then(Value::as_array);
+            variables.into_iter().flatten().any(is_reference)
+        })
+    }
+
+    pub(super) fn state_is(&self, state: ClusterState) -> bool {
+        self.get(Part::State).is_some_and(|map| map.data.get("data") == state.data().get("data"))
     }
 
     fn check(&self, spec: &Spec) -> std::result::Result<(), String> {
@@ -176,8 +209,18 @@ mod tests {
     }
 
     #[test]
+    fn members_that_exist_are_never_told_to_bootstrap() {
+        let mut existing = made_but_for(&[Part::State]);
+        assert_eq!(additions(&existing).unwrap()[0].1.data, ClusterState::Existing.data());
+
+        let (_, set) = existing.present.last_mut().unwrap();
+        set.data["spec"]["template"]["spec"]["containers"][0]["env"].as_array_mut().unwrap().pop();
+        assert!(additions(&existing).unwrap().is_empty(), "the first release's template reads no ConfigMap");
+    }
+
+    #[test]
     fn an_object_that_is_not_ours_is_refused() {
-        let mut existing = made_but_for(&[Part::Budget, Part::Members]);
+        let mut existing = made_but_for(&[Part::Budget, Part::State, Part::Members]);
         existing.present[5].1.labels_mut().clear();
         assert_refused(&existing, "Service fresh exists, and kubectl etcd create did not make it");
     }

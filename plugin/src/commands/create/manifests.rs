@@ -6,9 +6,10 @@ use etcd_guard_shared::credentials::issue;
 use etcd_guard_shared::hosts::CLIENT_SECRET;
 use k8s_openapi::ByteString;
 use k8s_openapi::api::apps::v1::StatefulSet;
-use k8s_openapi::api::core::v1::{Secret, Service};
+use k8s_openapi::api::core::v1::{ConfigMap, Secret, Service};
 use k8s_openapi::api::policy::v1::PodDisruptionBudget;
 use kube::api::{ApiResource, DynamicObject};
+use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::pki::{Authority, Holder, PEER_NAME};
@@ -17,6 +18,7 @@ use super::spec::Spec;
 /// The volumeClaimTemplate's name, which starts the name of every PVC.
 pub(super) const DATA: &str = "data";
 pub(super) const CLIENT_PORT: u16 = 2379;
+const STATE_KEY: &str = "initial-cluster-state";
 const PEER_PORT: u16 = 2380;
 const METRICS_PORT: u16 = 2381;
 
@@ -39,12 +41,28 @@ pub(super) enum Part {
     PeerService,
     ClientService,
     Budget,
+    /// Whether members may still bootstrap. Pods read it as they start, so changing it restarts none.
+    State,
     Members,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub(super) enum ClusterState {
+    New,
+    Existing,
+}
+
+impl ClusterState {
+    /// The body of [`Part::State`], or a patch for it.
+    pub(super) fn data(self) -> Value {
+        json!({"data": {STATE_KEY: self}})
+    }
 }
 
 impl Part {
     /// In the order of creation. The CA is first, so that a second run can issue whatever the first did not.
-    pub(super) const ALL: [Self; 8] = [
+    pub(super) const ALL: [Self; 9] = [
         Self::Secret(Holder::Authority),
         Self::Secret(Holder::Server),
         Self::Secret(Holder::Peer),
@@ -52,6 +70,7 @@ impl Part {
         Self::PeerService,
         Self::ClientService,
         Self::Budget,
+        Self::State,
         Self::Members,
     ];
 
@@ -60,6 +79,7 @@ impl Part {
             Self::Secret(_) => ApiResource::erase::<Secret>(&()),
             Self::PeerService | Self::ClientService => ApiResource::erase::<Service>(&()),
             Self::Budget => ApiResource::erase::<PodDisruptionBudget>(&()),
+            Self::State => ApiResource::erase::<ConfigMap>(&()),
             Self::Members => ApiResource::erase::<StatefulSet>(&()),
         }
     }
@@ -68,6 +88,7 @@ impl Part {
         match self {
             Self::Secret(holder) => holder.secret(spec),
             Self::PeerService => spec.peer_service(),
+            Self::State => format!("{}-state", spec.name()),
             Self::ClientService | Self::Budget | Self::Members => spec.name().to_owned(),
         }
     }
@@ -99,6 +120,7 @@ impl Part {
             Self::Budget => {
                 json!({"spec": {"maxUnavailable": 1, "selector": {"matchLabels": spec.selector()}}})
             }
+            Self::State => ClusterState::New.data(),
             Self::Members => json!({"spec": statefulset(spec)}),
         };
         let mut object =
@@ -125,6 +147,7 @@ impl fmt::Display for Part {
             Self::PeerService => "a name for each member",
             Self::ClientService => "one address for clients",
             Self::Budget => "one eviction at a time",
+            Self::State => "lets the members bootstrap once, and never again",
             Self::Members => "the members and their PVCs",
         })
     }
@@ -194,7 +217,10 @@ fn container(spec: &Spec) -> Value {
         "image": spec.image,
         "command": ["/usr/local/bin/etcd"],
         "args": flags(spec),
-        "env": [{"name": "POD_NAME", "valueFrom": {"fieldRef": {"fieldPath": "metadata.name"}}}],
+        "env": [
+            {"name": "POD_NAME", "valueFrom": {"fieldRef": {"fieldPath": "metadata.name"}}},
+            {"name": "ETCD_INITIAL_CLUSTER_STATE", "valueFrom": {"configMapKeyRef": {"name": Part::State.name(spec), "key": STATE_KEY}}},
+        ],
         "ports": [
             {"name": "client", "containerPort": CLIENT_PORT},
             {"name": "peer", "containerPort": PEER_PORT},
@@ -231,7 +257,6 @@ fn flags(spec: &Spec) -> Vec<String> {
         format!("--advertise-client-urls=https://$(POD_NAME).{peers}:{CLIENT_PORT}"),
         format!("--initial-advertise-peer-urls=https://$(POD_NAME).{peers}:{PEER_PORT}"),
         format!("--initial-cluster={}", founders.join(",")),
-        "--initial-cluster-state=new".to_owned(),
         // Gives an etcd that is made again under the same name IDs of its own.
         format!("--initial-cluster-token={name}-{}", jiff::Timestamp::now().as_second()),
         "--client-cert-auth=true".to_owned(),

@@ -1,4 +1,4 @@
-//! `create`: a new etcd with mutual TLS, in a form that `scale` can grow. It only ever adds objects.
+//! `create`: a new etcd with mutual TLS, in a form that `scale` can grow.
 
 mod existing;
 mod image;
@@ -10,12 +10,12 @@ mod wait;
 use etcd_guard_shared::hosts::Target;
 use etcd_guard_shared::{DEFAULT_GRACE, api};
 use futures::future::try_join_all;
-use kube::api::{DynamicObject, PostParams};
+use kube::api::{DynamicObject, Patch, PostParams};
 use kube::{Api, Client};
 use serde::Serialize;
 
 use self::existing::Existing;
-use self::manifests::{CLIENT_PORT, Part};
+use self::manifests::{CLIENT_PORT, ClusterState, Part};
 use self::pki::Holder;
 use self::spec::{Shape, Spec};
 use crate::connect::etcd::Etcd;
@@ -37,7 +37,7 @@ Examples:
 
 /// Make a new etcd, with mutual TLS, PVCs and a disruption budget
 ///
-/// A second run adds what the first left out, and changes nothing that exists. The Secret NAME-client-tls holds
+/// A second run adds what the first left out, and changes nothing else. The Secret NAME-client-tls holds
 /// ca.crt, tls.crt and tls.key for clients.
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
@@ -99,7 +99,7 @@ pub(crate) async fn run(context: &Context, Args { shape, consent }: Args) -> Res
         consent.ask()?;
     }
     let etcd = Etcd::at(client.clone(), spec.target(), DEFAULT_GRACE);
-    let voters = build(&client, &spec, &additions, &etcd, &consent).await?;
+    let voters = build(&client, &spec, &existing, &additions, &etcd, &consent).await?;
 
     let outcome = Outcome {
         target: spec.target().to_string(),
@@ -135,7 +135,9 @@ fn plan(spec: &Spec, additions: &Additions) -> String {
 async fn rehearse(kube: &Client, spec: &Spec, additions: &Additions) -> Result<()> {
     let permissions =
         additions.iter().map(|(part, _)| Permission::new("create", &part.api(kube, spec), None));
-    rbac::require(kube, permissions).await?;
+    let sets_state = additions.iter().any(|(part, _)| *part == Part::Members);
+    let patch = Permission::new("patch", &Part::State.api(kube, spec), Some(&Part::State.name(spec)));
+    rbac::require(kube, permissions.chain(sets_state.then_some(patch))).await?;
     let params = PostParams { dry_run: true, ..PostParams::default() };
     let trials = additions.iter().map(|(part, object)| async {
         let api = part.api(kube, spec);
@@ -148,6 +150,7 @@ async fn rehearse(kube: &Client, spec: &Spec, additions: &Additions) -> Result<(
 async fn build(
     kube: &Client,
     spec: &Spec,
+    existing: &Existing,
     additions: &Additions,
     etcd: &Etcd,
     consent: &Consent,
@@ -155,11 +158,22 @@ async fn build(
     let mut obstacle = "its objects are being created".to_owned();
     let mut progress = Progress::new();
     let work = async {
+        // An earlier etcd of this name has left it, and no Pod or PVC.
+        if !existing.has_members() && existing.state_is(ClusterState::Existing) {
+            set_state(kube, spec, ClusterState::New).await?;
+        }
         for (part, object) in additions {
             progress.step(format!("Create {}", part.title(spec)));
             api::create(&part.api(kube, spec), object).await?;
         }
         let voters = wait::until_healthy(etcd, &mut progress, &mut obstacle).await;
+        if voters.is_ok()
+            && existing.reads_state(spec)
+            && !(existing.has_members() && existing.state_is(ClusterState::Existing))
+        {
+            progress.step("Rule out a second bootstrap".to_owned());
+            set_state(kube, spec, ClusterState::Existing).await?;
+        }
         progress.finish(voters.is_ok());
         voters
     };
@@ -171,6 +185,11 @@ async fn build(
     Err(ending(format!("{why}, and etcd {} is not healthy yet: {obstacle}", etcd.name.title()))
         .and(format!("To see more: {}", etcd.name.command("status", "")))
         .and("To carry on, run the same command again."))
+}
+
+async fn set_state(kube: &Client, spec: &Spec, state: ClusterState) -> Result<()> {
+    api::patch(&Part::State.api(kube, spec), &Part::State.name(spec), &Patch::Merge(state.data())).await?;
+    Ok(())
 }
 
 impl Outcome {

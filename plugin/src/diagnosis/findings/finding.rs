@@ -17,6 +17,10 @@ pub(crate) struct Finding {
 pub(crate) enum Code {
     NoQuorum,
     Blind,
+    ContestedHistory,
+    HistoryWentBack,
+    SecondCluster,
+    CannotReturn,
     MemberDown,
     MemberUnknown,
     MemberWithoutHost,

@@ -8,7 +8,8 @@ use crate::diagnosis::State;
 impl State {
     /// What `repair` would do now.
     pub(super) fn repair_goal(&self) -> Goal {
-        self.seen.topology.policy.repair(&self.seen.cluster, |_| true).0
+        let (goal, _) = self.seen.topology.policy.repair(&self.seen.cluster, |_| true);
+        self.planned(Ok(goal)).unwrap_or_default()
     }
 
     /// With the flag that it will ask for on the way to `goal`.
@@ -37,7 +38,10 @@ impl State {
     }
 
     fn planned(&self, goal: Result<Goal, Refusal>) -> Result<Goal, Refusal> {
-        goal.and_then(|goal| plan(&self.seen.cluster, &goal).map(|_| goal))
+        let (goal, cluster) = (goal?, &self.seen.cluster);
+        // Even what the user could name is theirs to decide while the history is contested.
+        self.seen.history.may_pursue(cluster, &goal, false)?;
+        plan(cluster, &goal).map(|_| goal)
     }
 }
 
@@ -52,8 +56,8 @@ impl Finding {
         if let Some(way) = state.seen.topology.policy.own_way_to_replace() {
             return self.and(format!("{when}, replace it. {way}"));
         }
-        // No member can join there, which has a finding of its own.
-        if member.ephemeral {
+        // Each of these has a finding of its own.
+        if member.ephemeral || state.seen.history.contest.is_some() {
             return self;
         }
         let fix = match state.replace_command(state.seen.select_member(member.id), &state.handle(member)) {

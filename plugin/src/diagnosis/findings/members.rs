@@ -178,11 +178,12 @@ impl Checks<'_> {
 }
 
 fn terminating_pvc(state: &State, host: &Host) -> Option<Finding> {
-    let claim = host.disk.claim().filter(|_| host.disk.is_terminating())?;
+    let pvcs: Vec<_> = host.disk.claims().map(|(name, _)| name).collect();
+    let claim = (host.disk.is_terminating() && !pvcs.is_empty()).then(|| pvcs.join(" or "))?;
     let member = state.seen.cluster.member(state.seen.cluster.seat(&host.name)?.member?)?;
     let message = format!(
         "PVC {} is being deleted, so {} loses its data when its Pod next goes.",
-        printable(claim),
+        printable(&claim),
         member.name
     );
     let finding = Finding::new(Severity::Warning, Code::TerminatingClaim, message);

@@ -2,6 +2,7 @@
 
 mod finding;
 mod fixes;
+mod history;
 mod layout;
 mod members;
 mod quorum;
@@ -14,7 +15,8 @@ pub(crate) use finding::{Finding, Severity};
 use super::State;
 
 pub(super) fn of(state: &State) -> Vec<Finding> {
-    let mut findings: Vec<_> = quorum::finding(state).into_iter().collect();
+    let mut findings = history::findings(state);
+    findings.extend(quorum::finding(state));
     findings.extend(members::findings(state));
     findings.extend(upkeep::findings(state));
     findings.extend(layout::findings(state));

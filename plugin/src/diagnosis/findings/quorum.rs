@@ -1,7 +1,7 @@
 //! Why there is no quorum, or why we cannot tell, and the way back.
 
 use etcd_guard_shared::etcd::Failure;
-use etcd_guard_shared::quorum::{Health, Member, SeatState, majority};
+use etcd_guard_shared::quorum::{Founders, Health, Member, SeatState, majority};
 
 use super::finding::{Code, Finding, Severity};
 use crate::diagnosis::State;
@@ -51,11 +51,15 @@ fn blind(state: &State, cause: &Failure) -> Finding {
 fn no_quorum(state: &State) -> Finding {
     let (voters, down) = (state.seen.cluster.voter_count(), state.seen.cluster.count_voters(Health::Down));
     let finding = |message| Finding::new(Severity::Critical, Code::NoQuorum, message);
+    let history = &state.seen.history;
+    let is_at_risk =
+        history.contest.is_some() || Founders::among(&state.seen.cluster, &history.starts, &[]).is_some();
+    let restarts = if is_at_risk { "" } else { " Restarts are safe." };
     let cause = match majority(voters).saturating_sub(voters - down) {
         0 => finding("No member serves a read, although enough of them may be running.".to_owned())
             .and("An election ends within seconds. If this lasts, check the network, DNS and certificates between peers."),
         missing => finding(format!("Quorum is lost: {down} of {} {} down.", count(voters, "voter"), is_or_are(down)))
-            .and(format!("Bring at least {missing} back, data intact, and etcd recovers by itself. Restarts are safe.")),
+            .and(format!("Bring at least {missing} back, data intact, and etcd recovers by itself.{restarts}")),
     };
     let progress = |member: &&Member| state.status(member).map(|status| (status.term, status.committed));
     let freshest = state.seen.cluster.voters().filter(|it| progress(it).is_some()).max_by_key(progress);

@@ -7,14 +7,14 @@ use jiff::SignedDuration;
 
 use super::finding::{Code, Finding, Severity};
 use crate::diagnosis::State;
-use crate::diagnosis::alarm::{Alarm, AlarmKind};
 use crate::terminal::words::{bytes, series, span};
+use etcd_guard_shared::etcd::{Alarm, AlarmKind};
 
 const NEAR_QUOTA_PERCENT: u64 = 80;
 const RENEW_WITHIN: SignedDuration = SignedDuration::from_hours(30 * 24);
 
 pub(super) fn findings(state: &State) -> Vec<Finding> {
-    let alarms = Vec::from_iter(Alarm::all(&state.seen));
+    let alarms = Vec::from_iter(state.seen.alarms());
     let alarms = alarms.chunk_by(|one, other| one.kind == other.kind).filter_map(|alike| alarm(state, alike));
     let certificates = state.background.certificates.iter().filter_map(|it| certificate(state, it));
     alarms.chain(near_quota(state)).chain(certificates).chain(guard_override(state)).collect()
@@ -69,7 +69,7 @@ fn alarm(state: &State, alarms: &[Alarm]) -> Option<Finding> {
 }
 
 fn near_quota(state: &State) -> Option<Finding> {
-    if Alarm::all(&state.seen).iter().any(|alarm| alarm.kind == AlarmKind::NoSpace) {
+    if state.seen.alarms().iter().any(|alarm| alarm.kind == AlarmKind::NoSpace) {
         return None;
     }
     let percent =

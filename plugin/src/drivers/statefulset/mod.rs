@@ -13,9 +13,11 @@ mod workload;
 use async_trait::async_trait;
 use etcd_guard_shared::assess::Observation;
 use etcd_guard_shared::hosts::{Host, Topology, deletes_claims_when_scaled};
-use etcd_guard_shared::quorum::{Selection, Step};
+use etcd_guard_shared::quorum::{Selection, Sizing, Step};
+use etcd_guard_shared::spec::StateSource;
 use k8s_openapi::api::core::v1::ObjectReference;
 use kube::{Resource, ResourceExt};
+use serde_json::json;
 
 use self::workload::Workload;
 use super::{Driver, Failed, Notes, Observed, Recorder, gone};
@@ -75,7 +77,7 @@ impl Driver for StatefulSetDriver {
             .hosts
             .iter()
             .filter(|host| host.disk.uid.is_some() && dooms(&host.name, host.position));
-        doomed.filter_map(|host| host.disk.claim()).collect()
+        doomed.flat_map(|host| host.disk.claims()).map(|(name, _)| name).collect()
     }
 
     fn deletes_data(&self, seen: &Observation, step: &Step) -> bool {
@@ -109,6 +111,40 @@ impl Driver for StatefulSetDriver {
 
     fn removal_notes(&self, _: &Name, _: &Observation, _: Selection) -> Notes {
         Notes::default()
+    }
+
+    fn bootstrap_advice(&self, etcd: &Name, seen: &Observation) -> (&'static str, Option<String>) {
+        const EDIT: &str = "Set initial-cluster-state to existing, here and in your manifest. The Pods restart one at a time, and ignore it while they have data.";
+        let is_ours = seen.topology.policy.size == Sizing::Direct;
+        let set = etcd.target().map(ToString::to_string).unwrap_or_default();
+        match seen.state_source().filter(|_| is_ours) {
+            None => super::endpoints::EndpointDriver.bootstrap_advice(etcd, seen),
+            Some(StateSource::ConfigMap { name, key }) => (
+                "Set initial-cluster-state to existing, here and in your manifest. No Pod restarts.",
+                Some(etcd.kubectl(&[
+                    "patch",
+                    "configmap",
+                    &name,
+                    "-p",
+                    &json!({"data": {key: "existing"}}).to_string(),
+                ])),
+            ),
+            Some(StateSource::Variable { container }) => (
+                EDIT,
+                Some(etcd.kubectl(&[
+                    "set",
+                    "env",
+                    &set,
+                    "-c",
+                    &container,
+                    "ETCD_INITIAL_CLUSTER_STATE=existing",
+                ])),
+            ),
+            Some(StateSource::Word { pointer, before, after }) => {
+                let patch = json!([{"op": "test", "path": pointer, "value": before}, {"op": "replace", "path": pointer, "value": after}]);
+                (EDIT, Some(etcd.kubectl(&["patch", &set, "--type=json", "-p", &patch.to_string()])))
+            }
+        }
     }
 
     fn spreading_advice(&self, label: &str) -> String {

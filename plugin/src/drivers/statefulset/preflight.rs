@@ -58,6 +58,9 @@ struct Preflight<'a> {
 impl Preflight<'_> {
     async fn run(&self) -> Check {
         self.storage()?;
+        if let Some(why) = self.joiner.obstacle() {
+            return Err(format!("{why}.\nFix that first."));
+        }
         self.workload.edits_to_join(&self.joiner.name).await.map_err(|why| format!("{why}."))?;
         let peer_urls = self.peer_urls().await?;
         self.no_rollout()?;

@@ -39,13 +39,14 @@ impl<'a> Workload<'a> {
             }
             Step::Wipe(seat) => {
                 let host = self.at.seen.topology.host(seat);
-                let claim = host
-                    .and_then(|host| host.disk.claim())
-                    .map(|claim| Permission::new("delete", &self.claims, Some(claim)));
+                let claims = host
+                    .into_iter()
+                    .flat_map(|host| host.disk.claims())
+                    .map(|(claim, _)| Permission::new("delete", &self.claims, Some(claim)));
                 let pod = host
                     .and_then(|host| host.uid.as_ref())
                     .map(|_| Permission::new("delete", &self.pods, Some(seat)));
-                claim.into_iter().chain(pod).collect()
+                claims.chain(pod).collect()
             }
             _ => Vec::new(),
         }
@@ -61,7 +62,7 @@ impl<'a> Workload<'a> {
 
     /// The PVC goes first: it waits for the Pod, and a Pod made in between would get the old data.
     pub(super) async fn wipe(&self, seat: &Host) -> Result<(), ApiError> {
-        if let Some((claim, uid)) = seat.disk.claim().zip(seat.disk.uid.as_ref()) {
+        for (claim, uid) in seat.disk.claims() {
             api::delete(&self.claims, claim, uid).await?;
         }
         match &seat.uid {

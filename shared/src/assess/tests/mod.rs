@@ -1,9 +1,11 @@
 //! Runs the tables beside it. `notation.txt` explains them.
 
+mod model;
+
 use crate::assess::Observation;
 use crate::fixtures::{NOW, id, observe};
 use crate::hosts::Override;
-use crate::quorum::{Member, Role};
+use crate::quorum::{Change, Goal, Member, Refusal, Role};
 use crate::table::check;
 
 macro_rules! tables {
@@ -15,7 +17,7 @@ macro_rules! tables {
     )*};
 }
 
-tables!(health, data, consensus, teardown, members, seats);
+tables!(health, data, consensus, teardown, members, seats, history, starts);
 
 fn answer(seen: &Observation, question: &str) -> String {
     let (what, place) =
@@ -40,6 +42,15 @@ fn answer(seen: &Observation, question: &str) -> String {
         "blind" => seen.blind.as_ref().map_or("no".to_owned(), ToString::to_string),
         "ledger" => ledger(seen),
         "reservations" => seen.ledger.reservations.len().to_string(),
+        "history" => contest(seen),
+        "mark" => seen.ledger.mark.revision.map_or("-".to_owned(), |it| it.to_string()),
+        "stop" => verdict(seen.history.judge(&seen.cluster, &Change::Stop(member().id))),
+        "erase" => verdict(seen.history.judge(&seen.cluster, &Change::Erase(member().id))),
+        "erase-volume" => verdict(seen.history.may_erase(&seen.cluster.seats[place].name)),
+        "edit" => verdict(seen.history.judge_edit(&seen.cluster, &seen.proposed)),
+        "replace" => {
+            verdict(seen.history.may_pursue(&seen.cluster, &Goal::replace(&seen.cluster.seats[place]), true))
+        }
         "seat" => seat(seen, place),
         "guard" => guard(seen),
         "lease-owner" => seen.topology.ledger_owner().map_or("none".to_owned(), |owner| owner.kind),
@@ -48,6 +59,28 @@ fn answer(seen: &Observation, question: &str) -> String {
             seen.cluster.owner_size.map(|size| format!("of {size}")),
         ]),
         _ => panic!("{question} is no question"),
+    }
+}
+
+fn contest(seen: &Observation) -> String {
+    let Some(contest) = &seen.history.contest else {
+        return seen
+            .history
+            .went_back
+            .map_or("one".to_owned(), |it| format!("went back from {} to {}", it.from, it.to));
+    };
+    let sides: Vec<_> = contest.sides.iter().map(|side| side.seats.join(" ").replace("etcd-", "")).collect();
+    format!("{:?}: {}", contest.sign, sides.join(" / "))
+}
+
+fn verdict<T>(judged: Result<T, Refusal>) -> String {
+    match judged {
+        Ok(_) => "ok".to_owned(),
+        Err(Refusal::Contested) => "contested".to_owned(),
+        Err(Refusal::SecondCluster(founders)) => {
+            format!("second cluster: {} of {}", founders.seats.join(" "), founders.listed)
+        }
+        Err(other) => other.to_string(),
     }
 }
 

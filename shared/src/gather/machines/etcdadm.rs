@@ -25,7 +25,7 @@ pub(super) async fn read(kubernetes: &Kubernetes, objects: ClusterObjects) -> Re
         .or_else(|| cluster.text("/spec/managedExternalEtcdRef/name"))
         .or_else(|| machines.iter().find_map(|machine| machine.owner(ETCDADM_KIND)));
     let owner = match name.map(|name| OwnerName::new(ETCDADM_GROUP, ETCDADM_KIND, name)) {
-        Some(name) => owners::find(&kubernetes.kube, target.namespace(), &name).await?.into(),
+        Some(name) => owners::find(&kubernetes.kube, target.namespace(), &name).await?,
         None => Read::Skipped,
     };
     let cache_key = format!("{} {:?} etcdadm", target.title(), cluster.object.metadata.uid);

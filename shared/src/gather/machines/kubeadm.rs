@@ -31,7 +31,7 @@ pub(super) async fn read(kubernetes: &Kubernetes, objects: ClusterObjects) -> Re
     );
     let owner = owner?;
     if owner
-        .as_ref()
+        .found()
         .is_some_and(|owner| owner.has("/spec/kubeadmConfigSpec/clusterConfiguration/etcd/external"))
     {
         return Err(not_etcd("its control plane uses an external etcd. Use --endpoints."));
@@ -45,7 +45,7 @@ pub(super) async fn read(kubernetes: &Kubernetes, objects: ClusterObjects) -> Re
         }
         Err(failure) => (None, LazyCredentials::none(failure)),
     };
-    let controller = Controller::Kubeadm { owner: owner.into(), nodes: workload.map(|(_, nodes)| nodes) };
+    let controller = Controller::Kubeadm { owner, nodes: workload.map(|(_, nodes)| nodes) };
     let pods = kube.clone().map(|kube| Api::namespaced(kube, control_plane::NAMESPACE));
     let mut reading = Reading::new((objects, controller).into(), kubernetes.location, credentials, |host| {
         Address::of_pod(host.pod.as_ref()?, pods.as_ref()?, Via::Loopback)

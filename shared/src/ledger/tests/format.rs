@@ -171,3 +171,27 @@ proptest! {
         prop_assert_eq!(Ledger::decode(&ledger.encode().unwrap()), Ok(ledger));
     }
 }
+
+#[test]
+fn a_journal_with_an_unknown_task_is_kept_with_all_the_rest() {
+    let mut stored = version_1();
+    stored["journal"]["goal"] = json!([{"restore": "etcd-0"}]);
+    let ledger = Ledger::decode(&stored.to_string()).unwrap();
+    assert!(ledger.journal.is_none() && ledger.has_foreign_journal());
+    assert_eq!(ledger.reservations, Ledger::decode(VERSION_1).unwrap().reservations);
+
+    let written: Value = serde_json::from_str(&ledger.encode().unwrap()).unwrap();
+    assert_eq!(written["journal"], stored["journal"]);
+}
+
+/// The first release rewrites the annotation from the fields that it knows.
+#[test]
+fn version_1_gains_no_field() {
+    let mut ledger = Ledger::decode(VERSION_1).unwrap();
+    ledger.mark.revision = Some(68);
+    let written: Value = serde_json::from_str(&ledger.encode().unwrap()).unwrap();
+    let fields = |ledger: &Value| {
+        ledger.as_object().unwrap().keys().cloned().collect::<std::collections::BTreeSet<_>>()
+    };
+    assert_eq!(fields(&written), fields(&version_1()));
+}

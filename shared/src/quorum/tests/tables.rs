@@ -87,3 +87,12 @@ fn an_absurd_size_in_a_recorded_goal_does_not_hang_the_planner() {
     let goal = Goal { tasks: vec![Task::follow(&cluster, usize::MAX)] };
     assert_eq!(notation::step(&plan(&cluster, &goal).unwrap()[0]), format!("[{} voters]", usize::MAX));
 }
+
+#[test]
+fn a_recorded_goal_is_void_once_the_etcd_has_grown_under_it() {
+    let goal = Goal::scale(&notation::cluster("up up up up"), 3, false).unwrap();
+    let applies = |now| goal.still_applies(&notation::cluster(now));
+    assert!(applies("up up up up") && applies("up up up none") && applies("up up up _"));
+    assert!(!applies("up up up up up"), "it would remove member 4");
+    assert!(!applies("up up up none none"), "it would close seat 4");
+}

@@ -18,6 +18,7 @@ fn members_are_found_under_any_name() {
     for container in [
         json!({"name": "db", "image": "store", "command": ["/usr/local/bin/etcd"]}),
         json!({"name": "db", "image": "bitnami/etcd:3.5"}),
+        json!({"name": "db", "image": "store", "command": ["sh", "-c", "exec etcd --name x"]}),
         json!({"name": "db", "image": "store", "env": peers}),
         json!({"name": "db", "image": "store", "args": ["--initial-cluster", "a=http://a:2380"]}),
         json!({"name": "db", "image": "store", "command": ["tini", "--", "gosu", "etcd", "etcd"]}),
@@ -46,8 +47,6 @@ fn lookalikes_are_not_members() {
         json!({"name": "manager", "image": "etcd-operator:1", "args": ["--leader-elect"]}),
         json!({"name": "app", "image": "app", "env": [{"name": "ETCD_NAME", "value": "main"}]}),
         json!({"name": "app", "image": "app", "command": ["server", "--store", "etcd"]}),
-        // The chart's prefilter would not pass this one on.
-        json!({"name": "db", "image": "store", "command": ["sh", "-c", "exec etcd --name x"]}),
     ] {
         assert_eq!(found(json!({"containers": [container]}), &[]), None, "{container}");
     }

@@ -84,6 +84,7 @@ impl Report {
         let id = format!("loopback://{}-{}-{starts}", pod.uid().unwrap_or_default(), container.name);
         json!({
             "name": container.name,
+            "resources": container.resources,
             "image": container.image,
             "imageID": "",
             "containerID": (starts > 0).then_some(id),

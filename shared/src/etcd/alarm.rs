@@ -1,31 +1,32 @@
 //! Alarms, read from the errors in a member's status. Listing them properly would need quorum.
 
-use std::collections::BTreeSet;
 use std::fmt;
 
-use etcd_guard_shared::assess::Observation;
-use etcd_guard_shared::quorum::MemberId;
+use super::Status;
+use crate::quorum::MemberId;
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) struct Alarm {
+pub struct Alarm {
     pub kind: AlarmKind,
     /// Who raised it. An alarm outlives its member.
     pub member: MemberId,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum AlarmKind {
+pub enum AlarmKind {
     Corrupt,
     NoSpace,
     Other(String),
 }
 
-impl Alarm {
-    pub(super) fn all(seen: &Observation) -> BTreeSet<Self> {
-        let statuses = seen.members.iter().filter_map(|member| member.status.as_ref());
-        statuses.flat_map(|status| &status.errors).filter_map(|error| Self::parse(error)).collect()
+impl Status {
+    #[doc(hidden)]
+    pub fn alarms(&self) -> impl Iterator<Item = Alarm> {
+        self.errors.iter().filter_map(|error| Alarm::parse(error))
     }
+}
 
+impl Alarm {
     /// Reads `memberID:1234 alarm:NOSPACE`. `None` for any other error, such as "no leader".
     fn parse(error: &str) -> Option<Self> {
         let field = |name| error.split_whitespace().find_map(|word| word.strip_prefix(name));

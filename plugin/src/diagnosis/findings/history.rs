@@ -1,0 +1,109 @@
+//! Hosts that hold different data, Pods that could come to, and members that a restart would lose.
+
+use std::collections::BTreeMap;
+
+use etcd_guard_shared::quorum::{Contest, Founders, Side, Sign, WentBack};
+
+use super::finding::{Code, Finding, Severity};
+use crate::diagnosis::State;
+use crate::drivers;
+use crate::terminal::output::quoted;
+use crate::terminal::words::series;
+
+pub(super) fn findings(state: &State) -> Vec<Finding> {
+    let history = &state.seen.history;
+    let contested = history.contest.as_ref().map(|contest| contested(state, contest));
+    let went_back = history.went_back.map(|it| went_back(state, it));
+    contested.into_iter().chain(went_back).chain(second_cluster(state)).chain(cannot_return(state)).collect()
+}
+
+/// It has no fix: every way on gives some data up, and only the user knows which.
+fn contested(state: &State, contest: &Contest) -> Finding {
+    let sign = match contest.sign {
+        Sign::SeveralClusters => "they answer for different clusters".to_owned(),
+        Sign::SeveralUnderOneId => "several answer under one member ID".to_owned(),
+        Sign::RevisionsDiffer => "their revisions differ by more than lag explains".to_owned(),
+        Sign::BelowMark(revision) => format!("this etcd had reached revision {revision}"),
+        Sign::CorruptAlarm => "etcd has raised a CORRUPT alarm".to_owned(),
+        Sign::NewerMajority => "a majority has started afresh on newer volumes".to_owned(),
+    };
+    let finding = Finding::new(
+        Severity::Critical,
+        Code::ContestedHistory,
+        format!("The hosts do not all hold the same data: {sign}."),
+    );
+    let finding = contest.sides.iter().map(side).fold(finding, Finding::and);
+    let finding = finding.and("Delete no volume: the majority may be the empty side. Stop the clients, and take a snapshot of each side.");
+    if let Some(odd) = contest.minority.first().filter(|seat| contest.is_odd(seat)) {
+        let replace = state.name.command("replace", &format!("{} --delete-data", quoted(odd)));
+        return finding.and(format!("Then, to give up the data of {odd}: {replace}"));
+    }
+    // No side is offered that another may be ahead of.
+    let is_furthest = |side: &&Side| {
+        contest.sides.iter().all(|other| other.revision.is_some() && other.revision <= side.revision)
+    };
+    match contest.sides.iter().filter(is_furthest).find(|side| side.cluster.is_some()).and_then(|side| side.seats.first()) {
+ Some(seat) => {
+   let keep = state.name.command("repair", &format!("--keep {} --delete-data", quoted(seat)));
+   finding.and(format!("Then, to keep the side of {seat}, and rebuild the others from it: {keep}"))
+ }
+ None => finding.and("The side that serves may not be the one to keep. See \"The hosts hold different data\" in the runbooks."),
+}
+}
+
+fn side(side: &Side) -> String {
+    let seats = series(side.seats.iter().map(String::as_str));
+    match (side.revision, side.cluster) {
+        (Some(revision), Some(_)) => format!("- {seats}: serving, at revision {revision}."),
+        (Some(revision), None) => format!("- {seats}: without quorum, at revision {revision}."),
+        (None, _) => format!("- {seats}: no answer, on a volume that may hold more."),
+    }
+}
+
+fn went_back(state: &State, WentBack { from, to }: WentBack) -> Finding {
+    let message = format!("This etcd had reached revision {from}, and all its members are now at {to}.");
+    Finding::new(Severity::Warning, Code::HistoryWentBack, message)
+        .and("Unless it was restored on purpose, writes were lost. Restart its clients, whose watches would miss events.")
+        .and("To take the present data as the history:")
+        .run([state.name.command("repair", "")])
+}
+
+fn second_cluster(state: &State) -> Option<Finding> {
+    let (cluster, starts) = (&state.seen.cluster, &state.seen.history.starts);
+    let finding = match Founders::among(cluster, starts, &[]) {
+        Some(founders) => {
+            let names = series(founders.seats.iter().map(String::as_str));
+            let message = format!(
+                "{names} may start a second, empty cluster, as soon as no member with the data answers."
+            );
+            Finding::new(Severity::Critical, Code::SecondCluster, message)
+                .and("Do not restart the members that have the data.")
+        }
+        // Ephemeral storage has a finding of its own, and could not start at all after an outage.
+        None if state.seen.may_bootstrap()
+            && cluster.has_quorum()
+            && state.seen.history.contest.is_none()
+            && cluster.members.iter().all(|member| !member.ephemeral) =>
+        {
+            let message = "The template says that the cluster is new, so Pods that lose their volumes can start a second, empty one.";
+            Finding::new(Severity::Advice, Code::SecondCluster, message)
+        }
+        None => return None,
+    };
+    let (advice, command) = drivers::of(state.seen.topology.kind).bootstrap_advice(&state.name, &state.seen);
+
+    Some(finding.and(advice).run(command))
+}
+
+fn cannot_return(state: &State) -> Vec<Finding> {
+    let mut by_obstacle = BTreeMap::<_, Vec<_>>::new();
+    for start in &state.seen.history.starts {
+        start.obstacle.iter().for_each(|why| by_obstacle.entry(why).or_default().push(start.seat.as_str()));
+    }
+    let finding = |(why, seats)| {
+        let message = format!("{} would not come back from a restart: {why}.", series(seats));
+        Finding::new(Severity::Warning, Code::CannotReturn, message)
+            .and("Fix that first. Until then, the webhook denies the restart of a healthy member.")
+    };
+    by_obstacle.into_iter().map(finding).collect()
+}
