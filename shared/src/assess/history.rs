@@ -133,8 +133,16 @@ impl<'a> Comparison<'a> {
             let mut seen = self.facts.ledger.members.iter().filter(|seen| seen.volume.is_some());
             seen.any(|seen| seen.volume == host.disk.uid || host.identity.names.contains(&seen.name))
         };
+        let predates = |host: &Host| {
+            host.disk.created.is_some() && healthy.iter().all(|newer| host.disk.created < newer.disk.created)
+        };
         let is_older = |host: &&Host| match self.matched.on(host) {
-            Some(_) => was_seen(host) || host.disk.state == DiskState::Original,
+            // A member shows its client URLs once it has run in this cluster.
+            Some(member) => {
+                was_seen(host)
+                    || host.disk.state == DiskState::Original
+                    || (member.listed.client_urls.is_empty() && predates(host))
+            }
             // A bootstrap forgets the members that have joined since the first.
             None => was_seen(host) || host.state == SeatState::Open,
         };

@@ -87,6 +87,7 @@ pub struct Disk {
     /// Changes whenever the volume is replaced: a PVC's UID, or for ephemeral storage the Pod's.
     pub uid: Option<String>,
     pub(crate) state: DiskState,
+    pub(crate) created: Option<Timestamp>,
     /// Every PVC that holds a part of the data, with its UID if it exists. The one in `kind` comes last.
     pub(crate) claims: Vec<(String, Option<String>)>,
 }
@@ -213,8 +214,13 @@ impl Host {
 }
 
 impl Disk {
-    pub(super) const FIXED: Self =
-        Self { kind: DiskKind::Fixed, uid: None, state: DiskState::Original, claims: Vec::new() };
+    pub(super) const FIXED: Self = Self {
+        kind: DiskKind::Fixed,
+        uid: None,
+        state: DiskState::Original,
+        created: None,
+        claims: Vec::new(),
+    };
 
     pub(crate) fn may_hold_data(&self) -> bool {
         !matches!(self.state, DiskState::Missing | DiskState::Blank)

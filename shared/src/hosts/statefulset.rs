@@ -157,7 +157,9 @@ impl SetObjects {
             Some(volume) if self.is_late(seat, volume, founded) => DiskState::Late,
             Some(_) => DiskState::Newer,
         };
-        Disk { kind, uid: seat.volume().and_then(|volume| volume.uid.clone()), state, claims: Vec::new() }
+        let (uid, created) =
+            (seat.volume().and_then(|volume| volume.uid.clone()), seat.volume().and_then(created));
+        Disk { kind, uid, state, created, claims: Vec::new() }
     }
 
     fn is_late(&self, seat: &SeatObjects, volume: &ObjectMeta, founded: Option<Timestamp>) -> bool {
