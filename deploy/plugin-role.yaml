@@ -18,6 +18,11 @@ rules:
   - {apiGroups: [""], resources: [pods], verbs: [patch, delete]}
   - {apiGroups: [""], resources: [nodes, persistentvolumeclaims], verbs: [delete]}
   - {apiGroups: [""], resources: [namespaces], resourceNames: [kube-system], verbs: [patch]}
+  # A seed Pod, its PVC, and the Service that must show it. The last two are asked first whether those would fit.
+  - {apiGroups: [""], resources: [persistentvolumeclaims, pods], verbs: [create]}
+  - {apiGroups: [""], resources: [persistentvolumeclaims, services], verbs: [patch]}
+  - {apiGroups: [""], resources: [resourcequotas], verbs: [list]}
+  - {apiGroups: [storage.k8s.io], resources: [storageclasses], verbs: [get]}
   # create.
   - {apiGroups: [apps], resources: [statefulsets], verbs: [create]}
   - {apiGroups: [""], resources: [secrets, services], verbs: [create]}

@@ -5,7 +5,7 @@ use std::process::ExitCode;
 use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::commands::{
-    allow, complete, create, endpoints, list, move_leader, remove, repair, replace, scale, status,
+    add, allow, complete, create, endpoints, list, move_leader, remove, repair, replace, scale, status,
 };
 use crate::connect::kubeconfig::{Context, KubectlFlags};
 use crate::terminal::error::Result;
@@ -40,6 +40,7 @@ pub(crate) enum Command {
     List(list::Args),
     Status(status::Args),
     Scale(scale::Args),
+    Add(add::Args),
     Remove(remove::Args),
     Replace(replace::Args),
     Repair(repair::Args),
@@ -58,6 +59,7 @@ impl Cli {
             Command::List(args) => list::run(&context, args).await.map(done),
             Command::Status(args) => status::run(&context, args).await,
             Command::Scale(args) => scale::run(&context, args).await.map(done),
+            Command::Add(args) => add::run(&context, args).await.map(done),
             Command::Remove(args) => remove::run(&context, args).await.map(done),
             Command::Replace(args) => replace::run(&context, args).await.map(done),
             Command::Repair(args) => repair::run(&context, args).await.map(done),

@@ -154,8 +154,18 @@ impl ApiError {
         Self { attempt: attempt.to_owned(), cause: Cause::Answered(Box::new(status)) }
     }
 
-    pub(crate) fn is_conflict(&self) -> bool {
+    #[doc(hidden)]
+    pub fn is_conflict(&self) -> bool {
         self.code() == Some(409)
+    }
+
+    /// What the API server said.
+    #[doc(hidden)]
+    pub fn message(&self) -> Option<String> {
+        match &self.cause {
+            Cause::Answered(status) => Some(printable_lines(&status.message)),
+            Cause::Unreachable(_) => None,
+        }
     }
 
     pub fn is_forbidden(&self) -> bool {

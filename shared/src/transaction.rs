@@ -10,7 +10,7 @@ use crate::assess::{Choice, Observation};
 use crate::gather::{Connections, Prober, ReadError, Reading};
 use crate::hosts::{Host, Topology};
 use crate::ledger::{Entry, Journal, Ledger, LedgerError, Precondition, Store};
-use crate::quorum::{Caution, Change, Refusal};
+use crate::quorum::{Caution, Change, Member, Refusal, judge_departures};
 
 /// The ledger has been read, and then Kubernetes.
 pub struct Begun {
@@ -96,7 +96,15 @@ impl Transaction {
     }
 
     pub fn judge<'a>(&self, change: &'a Change) -> Result<Admitted<'a>, Refusal> {
-        self.seen.history.judge(&self.seen.cluster, change).map(|caution| Admitted { change, caution })
+        let Observation { cluster, history, topology, .. } = &self.seen;
+        // One that is down cannot remove itself, and then only stops.
+        let depart = topology.policy.leaves_on_stop
+            && matches!(change, Change::Drop { .. })
+            && history.contest.is_none()
+            && cluster.members.iter().all(Member::is_dependable)
+            && judge_departures(cluster, change.members()).is_ok();
+        let caution = if depart { None } else { history.judge(cluster, change)? };
+        Ok(Admitted { change, caution })
     }
 
     /// Counts for nothing until it is committed.

@@ -97,7 +97,9 @@ impl Addresses {
         let on_peer_host = unshared().find(|url| self.peer.iter().any(|peer| peer.host == url.host));
         let leads_here = |url: &&Url| match &self.pod {
             Some(pod) => {
-                url.host.split('.').next() == Some(&pod.name) || pod.address.as_ref() == Some(&url.host)
+                // A Pod's bare name resolves only in that Pod.
+                url.host.split_once('.').is_some_and(|(first, _)| first == pod.name)
+                    || pod.address.as_ref() == Some(&url.host)
             }
             None => !is_local(url),
         };
@@ -149,5 +151,6 @@ mod tests {
         assert_eq!(own("https://etcd:2379", "", true), derived, "a sole member's Service");
         assert_eq!(own("https://balancer:2379", "https://balancer:2379", false), derived);
         assert_eq!(own("https://0.0.0.0:2379", "", false), derived);
+        assert_eq!(own("https://etcd-0:2379", "", true), derived);
     }
 }

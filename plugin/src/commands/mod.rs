@@ -1,5 +1,6 @@
 //! One module for each command: flags in, a job or a report out. None imports another.
 
+pub(crate) mod add;
 pub(crate) mod allow;
 pub(crate) mod complete;
 pub(crate) mod create;

@@ -5,7 +5,9 @@ use std::time::{Duration, Instant};
 
 use etcd_guard_shared::assess::Observation;
 use etcd_guard_shared::gather::Scope;
-use etcd_guard_shared::quorum::{Goal, Health, MemberId, Refusal, Task, plan};
+use etcd_guard_shared::quorum::{Goal, Health, Member, MemberId, Refusal, Task};
+
+use k8s_openapi::api::core::v1::Pod;
 
 use crate::connect::endpoint_flags::EndpointFlags;
 use crate::connect::etcd::Etcd;
@@ -29,7 +31,7 @@ Examples:
 ///
 /// Finishes an interrupted command; removes members that are down and have no host or a dead control-plane Node;
 /// promotes or removes stuck learners; replaces members that lost their data; deletes dead control-plane Nodes that
-/// have no member; and clears an expired override. A member that is healthy or only restarting is left alone.
+/// have no member; with --delete-data, deletes the PVCs that a shrink has left; and clears an expired override. A member that is healthy or only restarting is left alone.
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub(crate) struct Args {
@@ -69,7 +71,7 @@ pub(crate) async fn run(context: &Context, args: Args) -> Result<()> {
     }
     if has_more {
         let stayed_down = stayed_down(&etcd, &first, &args).await?;
-        operation.run(|seen| job(&etcd, seen, &stayed_down)).await?;
+        operation.run(|seen| job(&etcd, seen, &stayed_down, args.change.delete_data)).await?;
     }
 
     if let Some(place) = etcd.in_kubernetes().filter(|_| overrides::has_expired(&first.topology)) {
@@ -114,14 +116,23 @@ fn unfinished(seen: &Observation) -> Option<Job> {
     let never_came_up =
         cluster.members.iter().filter(|member| !member.votes() && member.health == Health::Down).any(
             |learner| {
-                let has_had_its_time =
-                    |seat: &str| seen.topology.host(seat).is_some_and(|host| host.uid.is_some());
-                cluster
-                    .seat_of(learner.id)
-                    .is_some_and(|seat| seat.invited && !seat.young && has_had_its_time(&seat.name))
+                let Some((seat, host)) = cluster.seat_of(learner.id).zip(seen.host_of(learner.id)) else {
+                    return false;
+                };
+                let is_copying = |seed: &Pod| {
+                    seed.status.as_ref().is_some_and(|status| {
+                        status.container_statuses.iter().flatten().any(|it| it.started == Some(true))
+                    })
+                };
+                let has_a_pod = host
+                    .seeding
+                    .pod
+                    .as_deref()
+                    .map_or(seat.invited && host.uid.is_some(), |seed| !is_copying(seed));
+                has_a_pod && !seat.young
             },
         );
-    (!goal.tasks.is_empty() && !never_came_up && plan(cluster, &goal).is_ok() && goal.still_applies(cluster))
+    (!goal.tasks.is_empty() && !never_came_up && goal.plan(cluster).is_ok() && goal.still_applies(cluster))
         .then(|| Job::resuming(goal, &journal.command))
 }
 
@@ -156,7 +167,7 @@ async fn stayed_down(etcd: &Etcd, first: &Observation, args: &Args) -> Result<BT
     Ok(down)
 }
 
-fn job(etcd: &Etcd, seen: &Observation, stayed_down: &BTreeSet<MemberId>) -> Result<Job> {
+fn job(etcd: &Etcd, seen: &Observation, stayed_down: &BTreeSet<MemberId>, delete_data: bool) -> Result<Job> {
     if seen.history.contest.is_some() {
         return Err(refused(&etcd.name, seen, &Refusal::Contested));
     }
@@ -175,6 +186,11 @@ fn job(etcd: &Etcd, seen: &Observation, stayed_down: &BTreeSet<MemberId>) -> Res
         left.iter()
             .map(|refusal| format!("Part of the repair has to wait: etcd {} {refusal}", etcd.name.title())),
     );
+    // While anything else is wrong, an old copy may yet be wanted.
+    let is_whole = cluster.members.iter().all(Member::is_dependable) && seen.history.went_back.is_none();
+    if delete_data && is_whole {
+        job.goal.tasks.extend(cluster.leftovers().map(|seat| Task::Wipe(seat.name.clone())));
+    }
     let is_left = |id| !job.goal.tasks.contains(&Task::Prune(id));
     for member in
         cluster.members.iter().filter(|member| member.health != Health::Healthy && is_left(member.id))

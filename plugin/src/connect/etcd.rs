@@ -1,5 +1,6 @@
 //! The one etcd that a command is about, and looking at it.
 
+use std::sync::OnceLock;
 use std::time::Duration;
 
 use etcd_guard_shared::DEFAULT_GRACE;
@@ -33,8 +34,16 @@ enum Place {
 pub(crate) struct InKubernetes {
     pub kube: kube::Client,
     pub target: Target,
-    pub store: Store,
+    store: Store,
+    /// Set once a reading has shown that this etcd uses another StatefulSet's ledger.
+    shared_store: OnceLock<Store>,
     reader: Reader,
+}
+
+impl InKubernetes {
+    pub(crate) fn store(&self) -> &Store {
+        self.shared_store.get().unwrap_or(&self.store)
+    }
 }
 
 impl Etcd {
@@ -72,7 +81,13 @@ impl Etcd {
         Self {
             name: Name::Target(target.clone()),
             prober: Prober::new(location),
-            place: Place::Kubernetes(Box::new(InKubernetes { kube, target, store, reader })),
+            place: Place::Kubernetes(Box::new(InKubernetes {
+                kube,
+                target,
+                store,
+                shared_store: OnceLock::new(),
+                reader,
+            })),
         }
     }
 
@@ -92,7 +107,10 @@ impl Etcd {
     /// A look to report on, and not to act on. It does without a ledger that the user may not read.
     pub(crate) async fn observe(&self) -> Result<(Observation, Connections)> {
         let (ledger, reading) = tokio::join!(self.ledger_if_allowed(), self.read(Scope::default()));
-        Ok(self.prober.observe(reading?, ledger?).await?)
+        let reading = reading?;
+        let ledger =
+            if reading.topology.shared_ledger().is_some() { self.ledger_if_allowed().await } else { ledger };
+        Ok(self.prober.observe(reading, ledger?).await?)
     }
 
     /// A look to act on. Being blind is an error here.
@@ -102,8 +120,13 @@ impl Etcd {
             scope.seats.extend(journal.iter().flat_map(|journal| journal.goal.seats()).map(str::to_owned));
             self.read(scope)
         };
-        let store = self.in_kubernetes().map(|place| &place.store);
-        let mut transaction = Transaction::begin(store, read).await?.observe(&self.prober).await?;
+        let store = || self.in_kubernetes().map(InKubernetes::store);
+        let first = store();
+        let mut begun = Transaction::begin(first, read).await?;
+        if first.zip(store()).is_some_and(|(first, now)| !std::ptr::eq(first, now)) {
+            begun = Transaction::begin(store(), read).await?;
+        }
+        let mut transaction = begun.observe(&self.prober).await?;
         let seen = transaction.seen();
         if let Some(why) = seen.blind.as_ref().filter(|_| !seen.cluster.has_lost_quorum()) {
             return Err(self.unreadable(why));
@@ -132,14 +155,20 @@ impl Etcd {
 
     async fn read(&self, scope: Scope) -> std::result::Result<Reading, ReadError> {
         match &self.place {
-            Place::Kubernetes(place) => place.reader.read(&place.target, &scope).await,
+            Place::Kubernetes(place) => {
+                let reading = place.reader.read(&place.target, &scope).await?;
+                if let Some(first) = reading.topology.shared_ledger() {
+                    place.shared_store.get_or_init(|| Store::new(place.kube.clone(), first));
+                }
+                Ok(reading)
+            }
             Place::Endpoints { urls, credentials } => Ok(Reading::at_endpoints(urls, credentials.clone())),
         }
     }
 
     async fn ledger_if_allowed(&self) -> Result<Ledger> {
         let Some(place) = self.in_kubernetes() else { return Ok(Ledger::default()) };
-        match place.store.read().await {
+        match place.store().read().await {
             Err(LedgerError::Api(error)) if error.is_forbidden() => Ok(Ledger::default()),
             entry => Ok(entry?.ledger),
         }

@@ -62,8 +62,18 @@ pub(crate) trait Driver {
         false
     }
 
+    /// The seat and the scheduler's reason, if the Pod that a step waits for has no node to go to.
+    fn unschedulable(&self, _: &Observation, _: &Step) -> Option<(String, String)> {
+        None
+    }
+
     /// The PVCs that these steps delete, which takes `--delete-data`.
     fn deleted_pvcs<'a>(&self, _: &'a Observation, _: &[Step]) -> Vec<&'a str> {
+        Vec::new()
+    }
+
+    /// The seats whose directories on a node these steps wipe, which takes `--delete-data` too.
+    fn wiped_in_place<'a>(&self, _: &Observation, _: &'a [Step]) -> Vec<&'a str> {
         Vec::new()
     }
 
@@ -124,6 +134,7 @@ pub(crate) struct Observed<'a> {
     pub etcd: &'a Etcd,
     pub seen: &'a Observation,
     connections: &'a Connections,
+    wipe_image: Option<&'a str>,
 }
 
 /// Adds to the journal, before the write that makes the addition matter.
@@ -147,7 +158,11 @@ impl Notes {
 
 impl<'a> Observed<'a> {
     pub(crate) fn new(etcd: &'a Etcd, transaction: &'a Transaction) -> Self {
-        Self { etcd, seen: transaction.seen(), connections: transaction.connections() }
+        Self { etcd, seen: transaction.seen(), connections: transaction.connections(), wipe_image: None }
+    }
+
+    pub(crate) fn wiping_with(self, image: Option<&'a str>) -> Self {
+        Self { wipe_image: image, ..self }
     }
 
     pub(crate) fn driver(self) -> &'static dyn Driver {

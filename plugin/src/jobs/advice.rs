@@ -1,7 +1,8 @@
 //! The next step after a refusal, and what to know before saying yes to a plan.
 
 use etcd_guard_shared::assess::Observation;
-use etcd_guard_shared::hosts::{DiskKind, Host};
+use etcd_guard_shared::hosts::{Host, ordinals};
+use etcd_guard_shared::printable;
 use etcd_guard_shared::quorum::{Goal, Health, Refusal, Sizing, Step, Task, majority};
 
 use crate::connect::name::Name;
@@ -52,6 +53,15 @@ pub(crate) fn on_size(seen: &Observation, goal: &Goal, size: usize) -> Vec<Strin
     rollout.into_iter().chain(tolerance).collect()
 }
 
+/// Its next upgrade would otherwise bring the old count back.
+pub(crate) fn on_helm_release(seen: &Observation, size: usize) -> Option<String> {
+    let set = seen.topology.set.as_deref().filter(|set| ordinals(set).len() != size)?;
+    let release = printable(set.metadata.annotations.as_ref()?.get("meta.helm.sh/release-name")?);
+    Some(format!(
+        "Helm release {release} still has the old count. Set its value for replicas to {size} before its next upgrade."
+    ))
+}
+
 /// Once the template lists fewer members than there are, fewer lost volumes start a second cluster.
 pub(crate) fn on_growth(etcd: &Name, seen: &Observation, size: usize) -> Option<String> {
     let listed = seen.history.starts.iter().find_map(|start| start.bootstrap.as_ref())?.list.len();
@@ -83,10 +93,6 @@ fn recovery(seen: &Observation) -> String {
 }
 
 pub(super) fn on_plan(seen: &Observation, steps: &[Step]) -> Vec<String> {
-    let ephemeral = |seat: &str| match &seen.topology.host(seat)?.disk.kind {
-        DiskKind::Ephemeral(kind) => Some(kind.to_string()),
-        _ => None,
-    };
     let driver = drivers::of(seen.topology.kind);
     let mut notes = Vec::new();
     if steps.iter().any(|step| driver.deletes_data(seen, step))
@@ -97,14 +103,6 @@ pub(super) fn on_plan(seen: &Observation, steps: &[Step]) -> Vec<String> {
             snapshot(seen, steps)
         ));
     }
-    let joins =
-        steps.iter().filter_map(|step| if let Step::AddLearner(seat) = step { Some(seat) } else { None });
-    notes.extend(joins.filter_map(|seat| {
-        Some(format!(
-            "{seat} keeps its data on {}, and will need this again whenever its Pod is replaced.",
-            ephemeral(seat)?
-        ))
-    }));
     notes
 }
 

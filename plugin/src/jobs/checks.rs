@@ -10,6 +10,11 @@ use crate::terminal::error::Result;
 
 pub(super) fn may_delete_data(at: Observed<'_>, steps: &[Step], delete_data: bool) -> Result<()> {
     let pvcs = at.driver().deleted_pvcs(at.seen, steps);
+    let wiped = at.driver().wiped_in_place(at.seen, steps);
+    if !delete_data && !wiped.is_empty() {
+        let refusal = at.etcd.name.refusal(format!("would have the hostPath of {} wiped.", wiped.join(", ")));
+        return Err(refusal.and("To allow that, add --delete-data."));
+    }
     if delete_data || pvcs.is_empty() {
         return Ok(());
     }
@@ -24,7 +29,11 @@ pub(super) async fn has_permissions(at: Observed<'_>, steps: &[Step]) -> Result<
     let leases = Api::<Lease>::namespaced(place.kube.clone(), place.target.namespace());
     let for_lock = [
         Permission::new("create", &leases, None),
-        Permission::new("update", &leases, Some(&place.target.lease_name())),
+        Permission::new(
+            "update",
+            &leases,
+            Some(&at.seen.topology.shared_ledger().unwrap_or(&place.target).lease_name()),
+        ),
     ];
     rbac::require(&place.kube, for_lock.into_iter().chain(steps.iter().flat_map(|step| at.permissions(step))))
         .await

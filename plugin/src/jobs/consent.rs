@@ -31,9 +31,12 @@ pub(crate) struct Consent {
 pub(crate) struct ChangeFlags {
     #[command(flatten)]
     pub consent: Consent,
-    /// Allow the PVCs of former members to be deleted
+    /// Allow the data of former members to be deleted
     #[arg(long)]
     pub delete_data: bool,
+    /// An image with `rm` in it, to wipe a hostPath for a new member
+    #[arg(long, value_name = "IMAGE")]
+    pub wipe_image: Option<String>,
 }
 
 impl Consent {

@@ -22,16 +22,22 @@ pub(super) fn step(seen: &Observation, step: &Step) -> String {
         Step::MoveLeader(Who { name, .. }) => format!("Move leadership to {name}"),
         Step::Remove(Who { name, id }) => format!("Remove {name} ({id}) from the member list"),
         Step::AddLearner(seat) => format!("Add {seat} as a learner"),
-        Step::Invite(seat) => format!("Set the StatefulSet up for {seat} to join the live members"),
+        Step::Invite(seat) => format!("Seed the volume of {seat} from the live members, and start its Pod"),
         Step::Promote(Who { name, .. }) => format!("Promote {name} to a voter"),
         Step::Reopen(seat) => format!("Raise replicas to {}, which brings {seat} back", position(seat) + 1),
         Step::Close(seat) => format!("Lower replicas to {}", position(seat)),
+        Step::Wipe(seat) if host(seat).is_some_and(|host| host.seeding.is_in_place) => {
+            format!("Stop {seat}, so that its hostPath can be wiped")
+        }
         Step::Wipe(seat) if has_pod(seat) => format!("Delete {} and its Pod", volume(seat)),
         Step::Wipe(seat) => format!("Delete {}", volume(seat)),
-        Step::RestoreTemplate => {
+        Step::RestoreTemplate
+            if seen.ledger.journal.as_ref().is_some_and(|journal| journal.template.is_some()) =>
+        {
             "Restore the template, with no Pod restarted: its initial cluster, state and update strategy"
                 .to_owned()
         }
+        Step::RestoreTemplate => "Clear away what seeding has left".to_owned(),
         Step::Retire(name) => format!("Delete Machine {name}, whose controller then removes its member"),
         Step::DeleteMachine(name) => format!("Delete Machine {name}"),
         Step::DeleteNode(seat) => format!(
@@ -52,6 +58,21 @@ pub(super) fn step(seen: &Observation, step: &Step) -> String {
             format!("Wait for the controller to reach {}", count(*size, "voter"))
         }
     }
+}
+
+/// What a seed Pod is waiting for.
+pub(super) fn seeding(seen: &Observation, seat: &str) -> String {
+    let Some(status) = seen.topology.host(seat).and_then(|host| host.seeding.pod.as_ref()?.status.as_ref())
+    else {
+        return String::new();
+    };
+    let containers = status.init_container_statuses.iter().chain(&status.container_statuses).flatten();
+    let waiting = containers.filter_map(|container| container.state.as_ref()?.waiting.as_ref()).next();
+    let failed =
+        status.conditions.iter().flatten().find(|it| it.type_ == "PodScheduled" && it.status == "False");
+    let why =
+        waiting.and_then(|it| it.message.clone().or(it.reason.clone())).or_else(|| failed?.message.clone());
+    why.unwrap_or_else(|| "its seed Pod is copying the data".to_owned())
 }
 
 /// How a wait is going.

@@ -37,7 +37,7 @@ pub(super) struct Lock<'a> {
 /// Clocks differ, so this watches whether the heartbeat changes, and never how old it is.
 pub(super) async fn wait_until_free(etcd: &Etcd, timeout: Duration) -> Result<Option<ledger::Lock>> {
     let Some(place) = etcd.in_kubernetes() else { return Ok(None) };
-    let Some(mut held) = place.store.read().await?.lock else { return Ok(None) };
+    let Some(mut held) = place.store().read().await?.lock else { return Ok(None) };
     output::note(format_args!(
         "etcd {} is locked by {}. Waiting to see whether that is still running.",
         etcd.name.title(),
@@ -46,7 +46,7 @@ pub(super) async fn wait_until_free(etcd: &Etcd, timeout: Duration) -> Result<Op
     let (started, mut last_beat) = (Instant::now(), Instant::now());
     while last_beat.elapsed() < SILENCE {
         tokio::time::sleep(Duration::from_millis(500)).await;
-        match place.store.read().await?.lock {
+        match place.store().read().await?.lock {
             None => return Ok(None),
             Some(now) if now == held => {}
             Some(now) if started.elapsed() > PATIENCE.min(timeout) => return Err(locked(etcd, &now)),
@@ -65,7 +65,7 @@ impl<'a> Lock<'a> {
         abandoned: Option<ledger::Lock>,
         journal: Journal,
     ) -> Result<Self> {
-        let store = etcd.in_kubernetes().map(|place| &place.store);
+        let store = etcd.in_kubernetes().map(|place| place.store());
         let lock = Self {
             store,
             holder: holder(),

@@ -15,10 +15,10 @@ use std::time::{Duration, Instant};
 use etcd_guard_shared::assess::Observation;
 use etcd_guard_shared::gather::Scope;
 use etcd_guard_shared::ledger::Journal;
-use etcd_guard_shared::quorum::{Goal, Health, Step, Task, plan};
+use etcd_guard_shared::quorum::{Goal, Health, Step, Task};
 use etcd_guard_shared::transaction::Transaction;
 
-pub(crate) use self::advice::{on_growth, on_size, refused};
+pub(crate) use self::advice::{on_growth, on_helm_release, on_size, refused};
 pub(crate) use self::consent::{ChangeFlags, Consent};
 use self::lock::Lock;
 use self::report::Report;
@@ -87,6 +87,8 @@ impl<'a> Operation<'a> {
 
     pub(crate) async fn run(&self, decide: impl Fn(&Observation) -> Result<Job>) -> Result<()> {
         let consent = &self.flags.consent;
+        // Which ledger it uses shows only in its objects.
+        self.etcd.topology().await?;
         let abandoned =
             if consent.dry_run { None } else { lock::wait_until_free(self.etcd, consent.timeout).await? };
         let (transaction, job, steps) = self.prepare(decide).await?;
@@ -119,7 +121,7 @@ impl<'a> Operation<'a> {
         let lock = Lock::acquire(self.etcd, seen, abandoned, journal).await?;
         let scope = Scope { seats: job.goal.seats().map(str::to_owned).collect(), ..self.scope.clone() };
         report.show_result(
-            &Runner::new(self.etcd, &lock, &job.goal, self.by_name, scope, self.flags).run().await?.cluster,
+            &Runner::new(self.etcd, &lock, job.goal, self.by_name, scope, self.flags).run().await?.cluster,
         )
     }
 
@@ -131,17 +133,17 @@ impl<'a> Operation<'a> {
         let started = Instant::now();
         loop {
             let transaction = self.etcd.begin(&self.scope).await?;
-            let at = Observed::new(self.etcd, &transaction);
+            let at = Observed::new(self.etcd, &transaction).wiping_with(self.flags.wipe_image.as_deref());
             checks::knows_journal(at)?;
             let planned = async {
                 let mut job = decide(at.seen)?;
-                // Whichever command comes next gives back a template that an interrupted one borrowed.
+                // Whichever command comes next clears away what an interrupted one has left.
                 job.goal.tasks.push(Task::RestoreTemplate);
                 job.goal.tasks.dedup();
                 let Observation { cluster, history, .. } = at.seen;
                 let steps = history
                     .may_pursue(cluster, &job.goal, self.by_name)
-                    .and_then(|()| plan(cluster, &job.goal))
+                    .and_then(|()| job.goal.plan(cluster))
                     .map_err(|refusal| refused(&self.etcd.name, at.seen, &refusal))?;
                 at.driver().preflight(at, &steps).await?;
                 Ok((job, steps))

@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use etcd_guard_shared::assess::Observation;
 use etcd_guard_shared::gather::Scope;
-use etcd_guard_shared::quorum::{Awaited, Change, Goal, Step, next_step};
+use etcd_guard_shared::quorum::{Awaited, Change, Goal, Step, Task};
 use etcd_guard_shared::transaction::{Commit, Until};
 
 use super::advice::refused;
@@ -12,7 +12,7 @@ use super::consent::ChangeFlags;
 use super::lock::Lock;
 use super::{checks, describe};
 use crate::connect::etcd::Etcd;
-use crate::drivers::{Failed, Observed, StepError};
+use crate::drivers::{self, Failed, Observed, StepError};
 use crate::terminal::error::{Error, Result};
 use crate::terminal::output;
 use crate::terminal::progress::Progress;
@@ -21,6 +21,8 @@ use crate::terminal::signal::interruption;
 /// Outlasts an election, etcd's 5 s of distrust in a new peer, and a load balancer noticing a dead API server.
 const LONGEST_RETRY: Duration = Duration::from_secs(60);
 
+/// Covers a Pod that is still going from its node, and the scheduler's own back-off.
+const SCHEDULING_TIME: Duration = Duration::from_secs(40);
 const SHORT_PAUSE: Duration = Duration::from_millis(150);
 
 /// For a controller that takes minutes.
@@ -29,11 +31,15 @@ const LONG_PAUSE: Duration = Duration::from_secs(1);
 pub(super) struct Runner<'a> {
     etcd: &'a Etcd,
     lock: &'a Lock<'a>,
-    goal: &'a Goal,
+    goal: Goal,
     by_name: bool,
     scope: Scope,
     flags: &'a ChangeFlags,
     progress: Progress,
+    /// Since when the Pod that we wait for has had no node.
+    unschedulable_since: Option<Instant>,
+    /// Why the goal was given up. It is then that of undoing the join.
+    given_up: Option<Error>,
     /// Whether anything but the ledger may have been written.
     has_acted: bool,
 }
@@ -42,12 +48,23 @@ impl<'a> Runner<'a> {
     pub(super) fn new(
         etcd: &'a Etcd,
         lock: &'a Lock<'a>,
-        goal: &'a Goal,
+        goal: Goal,
         by_name: bool,
         scope: Scope,
         flags: &'a ChangeFlags,
     ) -> Self {
-        Self { etcd, lock, goal, by_name, scope, flags, progress: Progress::new(), has_acted: false }
+        Self {
+            etcd,
+            lock,
+            goal,
+            by_name,
+            scope,
+            flags,
+            progress: Progress::new(),
+            unschedulable_since: None,
+            given_up: None,
+            has_acted: false,
+        }
     }
 
     /// Returns the observation in which the goal held.
@@ -71,6 +88,9 @@ impl<'a> Runner<'a> {
                 "The lock was not released, and lapses by itself: {}",
                 output::printable_lines(&error.to_string())
             ));
+        }
+        if let Some(why) = self.given_up.filter(|_| outcome.is_ok()) {
+            return Err(why);
         }
         outcome.map_err(|error| {
             let error =
@@ -111,11 +131,17 @@ impl<'a> Runner<'a> {
                 .map_err(|failure| Failed::from(failure).error)?;
         }
         let refuse = |refusal| refused(&self.etcd.name, seen, &refusal);
-        let Some(step) = next_step(&seen.cluster, self.goal).map_err(refuse)? else {
+        let Some(step) = self.goal.next_step(&seen.cluster).map_err(refuse)? else {
             return Ok(Some(transaction.into_seen()));
         };
-        seen.history.may_pursue(&seen.cluster, self.goal, self.by_name).map_err(refuse)?;
+        seen.history.may_pursue(&seen.cluster, &self.goal, self.by_name).map_err(refuse)?;
         self.progress.step(describe::step(seen, &step));
+        if self.gives_up(seen, &step) {
+            return Ok(None);
+        }
+        if let Step::Invite(seat) = &step {
+            self.progress.detail(&describe::seeding(seen, seat));
+        }
         if let Step::Wait(awaited) = &step {
             self.progress.detail(&describe::delay(seen, awaited));
             let on_controller = matches!(awaited, Awaited::Voters(_) | Awaited::Removal(_));
@@ -134,9 +160,44 @@ impl<'a> Runner<'a> {
                 .reserve(admitted, if is_of_list { Until::MemberListChanges } else { Until::HostGoes });
         }
         if self.lock.commit(&transaction).await? == Commit::Stored {
-            self.take(Observed::new(self.etcd, &transaction), &step, change).await?;
+            self.take(
+                Observed::new(self.etcd, &transaction).wiping_with(self.flags.wipe_image.as_deref()),
+                &step,
+                change,
+            )
+            .await?;
+        }
+        // It takes many turns, most of which only wait.
+        if matches!(step, Step::Invite(_)) {
+            tokio::time::sleep(SHORT_PAUSE).await;
         }
         Ok(None)
+    }
+
+    /// A learner that cannot start would block every other join.
+    fn gives_up(&mut self, seen: &Observation, step: &Step) -> bool {
+        let Some((seat, why)) = drivers::of(seen.topology.kind).unschedulable(seen, step) else {
+            self.unschedulable_since = None;
+            return false;
+        };
+        let since = self.unschedulable_since.get_or_insert_with(|| {
+            output::note(format_args!("No node can take {seat}: {why}"));
+            Instant::now()
+        });
+        if since.elapsed() < SCHEDULING_TIME {
+            return false;
+        }
+        let error = Error::Failed(format!("no node can take {seat}: {why}"));
+        self.given_up = Some(error.and("Its learner was removed again. Add a node or loosen the Pod's constraints, and run the same command."));
+        self.goal = Goal {
+            tasks: seen
+                .member_on(&seat)
+                .map(Task::Remove)
+                .into_iter()
+                .chain([Task::RestoreTemplate])
+                .collect(),
+        };
+        true
     }
 
     async fn take(

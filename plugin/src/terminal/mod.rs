@@ -10,3 +10,6 @@ pub(crate) mod table;
 pub(crate) mod words;
 
 pub(crate) use duration::duration;
+mod quantity;
+
+pub(crate) use quantity::quantity;

@@ -177,6 +177,7 @@ impl<'a> Comparison<'a> {
         let journal = self.facts.ledger.journal.as_ref();
         // A join notes a volume before it wipes it, and is begun on a contested seat only by name.
         let is_given_up = self.facts.is_discarded(host)
+            || host.seeding.is_under_way()
             || journal
                 .zip(host.disk.uid.as_ref())
                 .is_some_and(|(journal, uid)| journal.stale_volumes.contains(uid));

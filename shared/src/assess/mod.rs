@@ -8,7 +8,7 @@ mod data;
 mod evidence;
 mod health;
 mod history;
-mod joining;
+
 mod matching;
 mod member_list;
 mod observation;
@@ -24,7 +24,7 @@ pub use self::choice::Choice;
 pub(crate) use self::evidence::{Evidence, Matched};
 use self::health::Trouble;
 use self::history::Comparison;
-pub use self::joining::UPDATE_STRATEGY;
+
 pub(crate) use self::member_list::MemberList;
 pub use self::observation::{MemberDetail, Observation};
 use crate::facts::{Access, Facts};
@@ -57,7 +57,8 @@ pub fn assess(facts: &Facts, now: Timestamp) -> Observation {
         consensus: consensus::of(&matched, &members, &mut ledger, now),
         seats: seats::of(&topology, &matched, &ledger, clock),
         owner_size: topology.size_field.as_ref().and_then(|field| field.value()),
-        template_borrowed: ledger.journal.as_ref().is_some_and(|journal| journal.template.is_some()),
+        template_borrowed: topology.has_leftovers()
+            || ledger.journal.as_ref().is_some_and(|journal| journal.template.is_some()),
         members,
     };
     // While it is contested, what the ledger knows is the evidence.
@@ -78,20 +79,7 @@ pub fn assess(facts: &Facts, now: Timestamp) -> Observation {
         Access::Failed(_) | Access::Unused => None,
     };
     let blind = matched.blind;
-    let mut seen = Observation {
-        now,
-        topology,
-        cluster,
-        history,
-        proposed,
-        members: details,
-        blind,
-        ledger,
-        credentials,
-    };
-    let invited: Vec<_> = seen.cluster.seats.iter().map(|seat| seen.is_invited(seat)).collect();
-    seen.cluster.seats.iter_mut().zip(invited).for_each(|(seat, invited)| seat.invited = invited);
-    seen
+    Observation { now, topology, cluster, history, proposed, members: details, blind, ledger, credentials }
 }
 
 fn member(

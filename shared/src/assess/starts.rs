@@ -31,6 +31,8 @@ pub(super) fn of(
 fn holds_history(host: &Host, member: &Evidence, cluster: &Cluster, ledger: &Ledger) -> bool {
     match cluster.member(member.listed.id).map(|member| member.data) {
         Some(Data::Intact) => true,
+        // Only a seed, or a Pod that was told to join, can have given a learner its name.
+        Some(Data::Unverified) if member.listed.learner => !member.listed.name.is_empty(),
         // A new PVC under a Pod was most likely made empty by the controller. With no Pod, someone put it there.
         Some(Data::Unverified) => {
             let is_unseen =

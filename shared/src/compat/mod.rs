@@ -5,8 +5,10 @@
 #![allow(deprecated)]
 
 pub(crate) mod hosts;
+mod joining;
 pub mod observe;
 pub(crate) mod products;
+pub(crate) mod quorum;
 
 pub(crate) mod ledger {
     #[deprecated(note = "renamed to `Precondition`")]

@@ -50,7 +50,11 @@ impl Observer {
 
     /// `ledger` must have been read before `site` was surveyed, or a disruption could slip between the two.
     pub async fn observe(&self, site: Site, ledger: &Ledger) -> Result<Observation, ReadError> {
-        let (seen, connections) = self.0.observe(Reading::clone(&site.reading), ledger.clone()).await?;
+        let (mut seen, connections) = self.0.observe(Reading::clone(&site.reading), ledger.clone()).await?;
+        // Such a caller joins members through the template, and knows nothing of seed Pods.
+        let invited: Vec<_> = seen.cluster.seats.iter().map(|seat| seen.is_invited(seat)).collect();
+        seen.cluster.seats.iter_mut().zip(invited).for_each(|(seat, invited)| seat.invited = invited);
+        seen.cluster.template_borrowed = seen.ledger.journal.as_ref().is_some_and(|it| it.template.is_some());
         let sighting = |member: MemberDetail| {
             let client = connections.client(&member).cloned();
             let MemberDetail { listed, host, status, trouble, lag, .. } = member;

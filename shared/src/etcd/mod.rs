@@ -11,6 +11,9 @@ mod route;
 
 use std::time::Duration;
 
+use k8s_openapi::api::core::v1::Pod;
+use kube::Api;
+
 #[doc(hidden)]
 pub use alarm::{Alarm, AlarmKind};
 pub use answer::{ListedMember, Status};
@@ -48,6 +51,20 @@ macro_rules! call {
 }
 
 impl Client {
+    /// For an etcd of ours, which listens on its Pod's loopback with no TLS.
+    #[doc(hidden)]
+    pub fn of_seed(pods: &Api<Pod>, pod: &str, port: u16) -> Result<Self, Failure> {
+        let route = Route::Forward { pods: Box::new(pods.clone()), pod: pod.to_owned(), port };
+        Ok(Grpc::new(route, None, Session::new(Default::default()))?.into())
+    }
+
+    /// etcd answers no client until it has applied its own entry in the member list.
+    #[doc(hidden)]
+    pub async fn has_started(&self) -> bool {
+        let status = tokio::time::timeout(Duration::from_secs(1), self.status()).await;
+        matches!(status, Ok(Ok(_) | Err(Failure::Etcd(_))))
+    }
+
     pub async fn add_learner(&self, peer_urls: &[String]) -> Result<(), Failure> {
         call!(self.add_learner(peer_urls))
     }

@@ -14,6 +14,7 @@ use crate::credentials::{MountedCertificate, mounted_certificates};
 use crate::etcd::Client;
 use crate::hosts::EtcdPod;
 use crate::quorum::MemberId;
+use crate::spec::{Inherited, Uninheritable};
 
 #[derive(Clone, Default)]
 pub struct Connections {
@@ -36,6 +37,12 @@ impl Connections {
     /// The Pod that the template of `set` gives for a seat.
     pub async fn template(&self, set: &StatefulSet, seat: &str) -> Option<EtcdPod> {
         self.set.as_ref()?.template(set, seat).await
+    }
+
+    /// The settings that a seed Pod takes over from a StatefulSet's Pod.
+    pub async fn inherited(&self, etcd: &EtcdPod) -> Result<Inherited, Uninheritable> {
+        let sources = &self.set.as_ref().ok_or(Uninheritable::DataDir)?.sources;
+        Inherited::read(&etcd.pod, &etcd.container, &etcd.settings, sources).await
     }
 
     /// The certificates that a StatefulSet's Pod mounts.

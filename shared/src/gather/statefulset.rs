@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use futures::future::{join_all, try_join_all};
 use k8s_openapi::api::apps::v1::StatefulSet;
-use k8s_openapi::api::core::v1::{Node, PersistentVolumeClaim, Pod};
+use k8s_openapi::api::core::v1::{Node, PersistentVolumeClaim, Pod, Service};
 use kube::api::LogParams;
 use kube::core::Selector;
 use kube::{Api, Resource, ResourceExt};
@@ -19,12 +19,13 @@ use crate::credentials::{Credentials, broken_peer_chain};
 use crate::etcd::{Failure, ListedMember};
 use crate::facts::Location;
 use crate::hosts::statefulset::{POD_NAME, SeatObjects, SetObjects};
-use crate::hosts::{CLIENT_SECRET, EtcdPod, NextPod, Process, Target};
+use crate::hosts::{CLIENT_SECRET, EtcdPod, NextPod, Process, Target, seed};
 use crate::metadata::annotation;
 use crate::products::{self, Owners};
 use crate::read::Read;
 use crate::spec::{self, Sources, Storage, etcd_container_of, labels_of, ordinals, split_ordinal};
 
+const MOST_SIBLINGS: usize = 8;
 const LOG_DEADLINE: Duration = Duration::from_secs(2);
 
 pub(super) struct SetReader {
@@ -57,7 +58,11 @@ pub(super) async fn read(
     if other_template.is_some_and(|set| !is_rolling_out(set)) {
         return Err(not_etcd());
     }
-    let (seats, owners) = tokio::join!(reader.seats_in(set.as_ref(), scope), reader.owners(set.as_ref()));
+    let (seats, owners, service) = tokio::join!(
+        reader.seats_in(set.as_ref(), scope),
+        reader.owners(set.as_ref()),
+        reader.service(set.as_ref())
+    );
     let mut seats = seats?;
     if let Some(created) = created.filter(|_| set.is_none()) {
         // Only its template can say what the PVCs are called.
@@ -77,7 +82,16 @@ pub(super) async fn read(
         return Err(ReadError::NotFound(target.clone()));
     }
 
-    let objects = SetObjects { target: target.clone(), set: set.map(Arc::new), namespace, owners, seats };
+    let siblings = reader.siblings(&seats).await?;
+    let objects = SetObjects {
+        target: target.clone(),
+        set: set.map(Arc::new),
+        namespace,
+        owners,
+        seats,
+        service,
+        siblings,
+    };
     let (pods, location, credentials) = (reader.api(), kubernetes.location, reader.credentials(&objects));
     let mut reading = Reading::new(objects.into(), location, credentials, |host| {
         Address::of_pod(host.pod.as_ref()?, &pods, location.via())
@@ -132,6 +146,64 @@ impl SetReader {
         previous + &current
     }
 
+    /// One etcd may have a StatefulSet in each zone. Each lists the others' Pods among its first members.
+    async fn siblings(&self, seats: &BTreeMap<u32, SeatObjects>) -> Result<Vec<SetObjects>, ApiError> {
+        let (namespace, template) =
+            (self.target.namespace(), seats.values().find_map(|seat| seat.next.as_ref()));
+        let named =
+            template.iter().flat_map(|next| &next.etcd.settings.initial_cluster).filter_map(|(_, url)| {
+                let mut labels = url.host.split('.');
+                let (set, _) = split_ordinal(labels.next()?)?;
+                (set != self.target.name() && labels.nth(1).is_none_or(|other| other == namespace))
+                    .then_some(set)
+            });
+        let mut siblings = Vec::new();
+        for name in named.collect::<BTreeSet<_>>().into_iter().take(MOST_SIBLINGS) {
+            let Some(set) = api::get(&self.api::<StatefulSet>(), name).await? else { continue };
+            let target = Target::of_set(namespace, name);
+            let reader = Self {
+                kubernetes: self.kubernetes.clone(),
+                target: target.clone(),
+                sources: self.sources.clone(),
+            };
+            let seats = Box::pin(reader.seats_in(Some(&set), &Scope::default())).await?;
+            siblings.push(SetObjects {
+                target,
+                set: Some(Arc::new(set)),
+                namespace: Read::Skipped,
+                owners: Vec::new(),
+                seats,
+                service: Read::Skipped,
+                siblings: Vec::new(),
+            });
+        }
+        Ok(siblings)
+    }
+
+    async fn service(&self, set: Option<&StatefulSet>) -> Read<Service> {
+        let name = set.and_then(|set| set.spec.as_ref()?.service_name.as_deref());
+        match name.filter(|_| self.kubernetes.location != Location::Inside) {
+            Some(name) => api::get(&self.api(), name).await.into(),
+            None => Read::Skipped,
+        }
+    }
+
+    /// The ordinals that have a PVC, such as those that a shrink has left. No rule needs them, so a failure is none.
+    async fn with_claims(&self, set: Option<&StatefulSet>, selector: &str) -> Vec<u32> {
+        let Some(spec) =
+            set.and_then(|set| set.spec.as_ref()).filter(|_| self.kubernetes.location != Location::Inside)
+        else {
+            return Vec::new();
+        };
+        let claims = api::list(&self.api::<PersistentVolumeClaim>(), selector).await.unwrap_or_default();
+        let templates =
+            || spec.volume_claim_templates.iter().flatten().filter_map(|it| it.metadata.name.as_deref());
+        let ordinal = |name: String| {
+            templates().find_map(|template| self.ordinal(name.strip_prefix(template)?.strip_prefix('-')?))
+        };
+        claims.iter().map(ResourceExt::name_any).filter_map(ordinal).take(MOST_MEMBERS).collect()
+    }
+
     async fn owners(&self, set: Option<&StatefulSet>) -> Owners {
         let read = async |name| {
             let owner = owners::find(&self.kubernetes.kube, self.target.namespace(), &name).await;
@@ -148,15 +220,21 @@ impl SetReader {
     ) -> Result<BTreeMap<u32, SeatObjects>, ApiError> {
         let selector = set.and_then(|set| Selector::try_from(set.spec.as_ref()?.selector.clone()).ok());
         let selector = selector.map_or_else(|| POD_NAME.to_owned(), |selector| selector.to_string());
-        let listed = api::list(&self.api::<Pod>(), &selector).await?;
-        let pods: BTreeMap<_, _> =
-            listed.into_iter().filter_map(|pod| Some((self.ordinal(&pod.name_any())?, pod))).collect();
+        let api = self.api::<Pod>();
+        let (listed, with_claims) =
+            tokio::join!(api::list(&api, &selector), self.with_claims(set, &selector));
+        let mut pods = BTreeMap::<_, Vec<_>>::new();
+        for pod in listed? {
+            if let Some(ordinal) = self.ordinal(seed::seat_of(&pod).unwrap_or(&pod.name_any())) {
+                pods.entry(ordinal).or_default().push(pod);
+            }
+        }
         let wanted = set.map(ordinals).unwrap_or_default();
         // A mistyped `--replicas 300` must not keep us from guarding the way back. Members never sit up there.
         let in_scope = (wanted.start..).take(wanted.len().max(scope.size).min(MOST_MEMBERS));
         let named = scope.seats.iter().filter_map(|seat| self.ordinal(seat));
         let with_pods = pods.keys().copied().take(MOST_MEMBERS);
-        let ordinals = in_scope.chain(named).chain(with_pods).collect();
+        let ordinals = in_scope.chain(named).chain(with_pods).chain(with_claims).collect();
         self.seats(set, ordinals, pods).await
     }
 
@@ -164,10 +242,12 @@ impl SetReader {
         &self,
         set: Option<&StatefulSet>,
         ordinals: BTreeSet<u32>,
-        mut pods: BTreeMap<u32, Pod>,
+        mut pods: BTreeMap<u32, Vec<Pod>>,
     ) -> Result<BTreeMap<u32, SeatObjects>, ApiError> {
-        let reads: Vec<_> =
-            ordinals.iter().map(|ordinal| self.seat(set, *ordinal, pods.remove(ordinal))).collect();
+        let reads: Vec<_> = ordinals
+            .iter()
+            .map(|ordinal| self.seat(set, *ordinal, pods.remove(ordinal).unwrap_or_default()))
+            .collect();
         let seats = ordinals.iter().zip(try_join_all(reads).await?);
         Ok(seats.filter_map(|(ordinal, seat)| Some((*ordinal, seat?))).collect())
     }
@@ -176,14 +256,16 @@ impl SetReader {
         &self,
         set: Option<&StatefulSet>,
         ordinal: u32,
-        listed: Option<Pod>,
+        mut pods: Vec<Pod>,
     ) -> Result<Option<SeatObjects>, ApiError> {
         let name = format!("{}-{ordinal}", self.target.name());
-        let live = match listed {
-            Some(pod) => Some(pod),
-            // A Pod that has lost its selector labels is in no list, and still votes.
-            None => api::get(&self.api::<Pod>(), &name).await?,
-        };
+        // A Pod that has lost its selector labels is in no list, and still votes.
+        if pods.iter().all(|pod| pod.name_any() != name) {
+            pods.extend(api::get(&self.api::<Pod>(), &name).await?);
+        }
+        let (mut seeds, mut members): (Vec<_>, Vec<_>) =
+            pods.into_iter().partition(|pod| seed::seat_of(pod).is_some());
+        let (seed, live) = (seeds.pop().map(Arc::new), members.pop());
         let pod = match (live, set) {
             (Some(pod), _) => pod,
             (None, Some(set)) => self.pod_of(set, ordinal).await,
@@ -198,7 +280,7 @@ impl SetReader {
             self.next_pod(set, ordinal)
         );
         let (claim, other_claims) = (claim?, others?);
-        Ok(Some(SeatObjects { etcd: Arc::new(etcd), claim, other_claims, node, next, proposed: None }))
+        Ok(Some(SeatObjects { etcd: Arc::new(etcd), claim, other_claims, node, seed, next, proposed: None }))
     }
 
     async fn next_pod(&self, set: Option<&StatefulSet>, ordinal: u32) -> Option<Arc<NextPod>> {

@@ -7,6 +7,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 use k8s_openapi::api::core::v1::Node;
 
+use super::seed::Seeding;
 use super::{EtcdPod, NextPod};
 use crate::metadata::label;
 use crate::quorum::{Lifecycle, NodeState, SeatState};
@@ -45,6 +46,11 @@ pub struct Host {
     pub(crate) presumed: Presumed,
     /// Its process began longer after the first volume was made than a first install takes.
     pub(crate) started_late: bool,
+    #[doc(hidden)]
+    pub seeding: Seeding,
+    /// It belongs to another StatefulSet of the same etcd.
+    #[doc(hidden)]
+    pub is_sibling: bool,
     /// The Pod that its StatefulSet would make now.
     pub(crate) next: Option<Arc<NextPod>>,
     /// The one that it would make after the edit under review, if this seat is wanted then.
@@ -162,6 +168,8 @@ impl Host {
             foreign: false,
             presumed: Presumed::default(),
             started_late: false,
+            seeding: Seeding::default(),
+            is_sibling: false,
             next: None,
             proposed: None,
         }
@@ -203,6 +211,12 @@ impl Host {
         self.next.as_ref()?.obstacle.as_deref()
     }
 
+    /// The Pod that its StatefulSet would make now.
+    #[doc(hidden)]
+    pub fn template(&self) -> Option<&EtcdPod> {
+        Some(&self.next.as_ref()?.etcd)
+    }
+
     /// What stands for its data: its volume's UID or, where the two go together, its own.
     pub(crate) fn data_uid(&self) -> Option<&String> {
         self.disk.uid.as_ref().or(self.uid.as_ref().filter(|_| self.disk.kind == DiskKind::Fixed))
@@ -238,6 +252,12 @@ impl Disk {
     #[doc(hidden)]
     pub fn claims(&self) -> impl Iterator<Item = (&str, &str)> {
         self.claims.iter().filter_map(|(name, uid)| Some((name.as_str(), uid.as_deref()?)))
+    }
+
+    /// Whether a PVC of this name should hold a part of the data, and does not exist.
+    #[doc(hidden)]
+    pub fn lacks(&self, claim: &str) -> bool {
+        self.claims.iter().any(|(name, uid)| name == claim && uid.is_none())
     }
 
     pub fn claim(&self) -> Option<&str> {

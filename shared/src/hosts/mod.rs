@@ -8,6 +8,8 @@ mod exemptions;
 mod host;
 pub(crate) mod machines;
 mod pod;
+#[doc(hidden)]
+pub mod seed;
 pub(crate) mod statefulset;
 mod target;
 mod topology;

@@ -35,6 +35,16 @@ impl EtcdPod {
         spec::storage(&self.pod, &self.container, &self.settings)
     }
 
+    #[doc(hidden)]
+    pub fn host_directories(&self) -> Vec<String> {
+        spec::host_directories(&self.pod, &self.container, &self.settings)
+    }
+
+    /// Whether the kubelet is done with it, although a finalizer may keep it.
+    pub(crate) fn has_stopped_for_good(&self) -> bool {
+        self.has_ended() || self.pod.metadata.deletion_grace_period_seconds == Some(0)
+    }
+
     pub(crate) fn container_id(&self) -> Option<&str> {
         self.container_status()?.container_id.as_deref()
     }

@@ -5,13 +5,14 @@ use std::sync::Arc;
 
 use jiff::{SignedDuration, Timestamp};
 use k8s_openapi::api::apps::v1::StatefulSet;
-use k8s_openapi::api::core::v1::{Namespace, Node, PersistentVolumeClaim, Pod};
+use k8s_openapi::api::core::v1::{Namespace, Node, PersistentVolumeClaim, Pod, Service};
 use kube::api::ObjectMeta;
 use kube::{Resource, ResourceExt};
 
+use super::seed::{self, Seeding};
 use super::{
     Clock, Disk, DiskKind, DiskState, EtcdPod, Exemptions, Host, HostKind, HostNode, Identity, NextPod,
-    Presumed, Target, Topology,
+    Presumed, Process, Target, Topology,
 };
 use crate::metadata::{created, is_deleting};
 use crate::products::{self, Owners, Teardown};
@@ -35,6 +36,10 @@ pub(crate) struct SetObjects {
     pub owners: Owners,
     /// By ordinal.
     pub seats: BTreeMap<u32, SeatObjects>,
+    /// The one that gives its Pods their names. Only the plugin reads it.
+    pub service: Read<Service>,
+    /// The other StatefulSets that its initial cluster names.
+    pub siblings: Vec<SetObjects>,
 }
 
 #[derive(Clone)]
@@ -45,6 +50,7 @@ pub(crate) struct SeatObjects {
     /// Where the log has a PVC of its own. By name.
     pub other_claims: Vec<(String, Read<PersistentVolumeClaim>)>,
     pub node: Read<Node>,
+    pub seed: Option<Arc<Pod>>,
     pub next: Option<Arc<NextPod>>,
     /// What `next` would be after the edit under review.
     pub proposed: Option<Arc<NextPod>>,
@@ -61,6 +67,18 @@ impl SetObjects {
             // At 0 replicas, only the volumes show who will come back.
             hosts.iter_mut().for_each(|host| host.presumed.without_list = host.disk.may_hold_data());
         }
+        let siblings: Vec<_> = self.siblings.iter().map(|sibling| sibling.topology(clock)).collect();
+        hosts.extend(siblings.iter().flat_map(|sibling| &sibling.hosts).map(|host| Host {
+            is_sibling: true,
+            position: None,
+            lifecycle: Lifecycle::Manual,
+            proposed: host.next.clone().filter(|_| host.state == SeatState::Open),
+            ..host.clone()
+        }));
+        let first = siblings
+            .iter()
+            .filter(|sibling| sibling.target < Some(self.target.clone()))
+            .min_by_key(|sibling| &sibling.target);
         let (product, exemptions) =
             (products::detect(set, &self.owners), self.exemptions().within(&self.namespace));
         Topology {
@@ -68,6 +86,8 @@ impl SetObjects {
             subject: set.map(|set| set.object_ref(&())),
             set: self.set.clone(),
             readiness: "Pod readiness",
+            peer_service: self.service.clone(),
+            shared_ledger: first.and_then(|first| Some((first.target.clone()?, first.ledger_owner()))),
             // One that is being orphaned would take a Lease written now down with it.
             subject_is_staying: set.is_some_and(|set| !is_deleting(set.meta())),
             ..Topology::new(HostKind::Pod, hosts, product, exemptions)
@@ -106,12 +126,17 @@ impl SetObjects {
             uid: etcd.pod.uid(),
             state,
             position: ordinal.checked_sub(wanted.start).map(|position| position as usize),
-            process: etcd.process(),
+            process: if seat.seed.is_some() {
+                Process::Stopped("its volume is being seeded".to_owned())
+            } else {
+                etcd.process()
+            },
             ready: etcd.is_ready(),
             leaving: is_deleting(etcd.pod.meta()) || state == SeatState::Closing || has_deadline,
             node: etcd.node_name().map(|node| HostNode::of(node, &seat.node, clock)),
             disk: seat.with_other_claims(self.disk(seat, state, founded)),
-            created: created(etcd.pod.meta()),
+            created: created(seat.seed.as_deref().unwrap_or(&etcd.pod).meta()),
+            seeding: seat.seeding(),
             identity: Identity {
                 peer_urls: etcd.settings.peer_urls.clone(),
                 names: etcd.settings.name.iter().chain([&name]).cloned().collect(),
@@ -175,6 +200,16 @@ impl SetObjects {
 }
 
 impl SeatObjects {
+    fn seeding(&self) -> Seeding {
+        let claim = self.claim.found().map(Resource::meta);
+        Seeding {
+            pod: self.seed.clone(),
+            made_for: claim.filter(|claim| !is_deleting(claim)).and_then(seed::made_for),
+            is_held: claim.into_iter().chain([self.etcd.pod.meta()]).any(seed::is_held),
+            is_in_place: matches!(self.etcd.storage(), Storage::PinnedHostPath(_)),
+        }
+    }
+
     fn with_other_claims(&self, mut disk: Disk) -> Disk {
         let others = || self.other_claims.iter().map(|(name, claim)| (name, claim.found()));
         let first = disk.claim().map(|name| (name.to_owned(), disk.uid.clone()));

@@ -3,12 +3,13 @@
 use std::sync::Arc;
 
 use k8s_openapi::api::apps::v1::StatefulSet;
-use k8s_openapi::api::core::v1::ObjectReference;
+use k8s_openapi::api::core::v1::{ObjectReference, Service};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
 
 use super::{Exemptions, Host, HostKind, Target};
 use crate::products::{Detected, OwnerField};
 use crate::quorum::Policy;
+use crate::read::Read;
 
 #[derive(Clone)]
 pub struct Topology {
@@ -28,6 +29,9 @@ pub struct Topology {
     pub readiness: &'static str,
     /// Whether a Lease that the subject owns would outlive this moment.
     pub(super) subject_is_staying: bool,
+    pub(super) peer_service: Read<Service>,
+    /// Where one etcd spans several StatefulSets, the ledger is that of the first by name, with its owner.
+    pub(super) shared_ledger: Option<(Target, Option<OwnerReference>)>,
 }
 
 impl Topology {
@@ -43,6 +47,8 @@ impl Topology {
             set: None,
             readiness: "nothing",
             subject_is_staying: true,
+            peer_service: Read::Skipped,
+            shared_ledger: None,
         }
     }
 
@@ -60,8 +66,31 @@ impl Topology {
         self.target.as_ref().map_or_else(|| "at these endpoints".to_owned(), Target::title)
     }
 
+    /// The Service that gives a StatefulSet's Pods their names, if it was read and is there.
+    pub fn peer_service(&self) -> Option<&Service> {
+        self.peer_service.found()
+    }
+
+    pub fn lacks_peer_service(&self) -> bool {
+        matches!(self.peer_service, Read::NotFound)
+    }
+
+    /// Whether a join has left a seed Pod, or a mark on a PVC, a Pod or the Service.
+    pub fn has_leftovers(&self) -> bool {
+        self.hosts.iter().any(|host| !host.is_sibling && host.seeding.is_under_way())
+            || self.peer_service().is_some_and(super::seed::is_published_for_a_join)
+    }
+
+    /// Whose ledger to use, if that is not its own.
+    pub fn shared_ledger(&self) -> Option<&Target> {
+        self.shared_ledger.as_ref().map(|(target, _)| target)
+    }
+
     /// The owner for the ledger's Lease, so that a later etcd of the same name starts afresh.
     pub fn ledger_owner(&self) -> Option<OwnerReference> {
+        if let Some((_, owner)) = &self.shared_ledger {
+            return owner.clone();
+        }
         let subject = self.subject.clone().filter(|subject| subject.namespace.is_some())?;
         self.subject_is_staying.then_some(OwnerReference {
             api_version: subject.api_version?,

@@ -15,12 +15,12 @@ fn detect(set: &StatefulSet, _: Option<&Owner>) -> Option<Detected> {
         .iter()
         .flatten()
         .find(|it| it.name == "ETCD_ON_K8S" && it.value.as_deref() == Some("yes"))?;
-    let replace =
-        "Delete the member's PVC and then its Pod: the entrypoint removes the member and joins again.";
     // Up to chart 10. Later ones remove members in a hook, before the StatefulSet shrinks.
     let has_pre_stop = container.lifecycle.as_ref().is_some_and(|lifecycle| lifecycle.pre_stop.is_some());
-    let bitnami = Detected::joining("Bitnami", ManagedBy::Product { replace })
+    // On an empty volume, older entrypoints bootstrap. So a member is replaced from a seed Pod, like any other.
+    let mut bitnami = Detected::joining("Bitnami", ManagedBy::Us)
         .removing_members(has_pre_stop)
         .unscalable("Bitnami's chart manages its members. Change the value replicaCount with helm upgrade.");
+    bitnami.policy.leaves_on_stop = has_pre_stop;
     Some(bitnami)
 }

@@ -22,7 +22,7 @@ pub struct Cluster {
     pub seats: Vec<Seat>,
     /// The size that an operator's own object asks for, where there is one.
     pub owner_size: Option<usize>,
-    /// A join has changed the Pod template, and has yet to change it back.
+    /// A join has left something behind: a seed Pod, a mark on an object, or an edit of the template.
     pub template_borrowed: bool,
 }
 

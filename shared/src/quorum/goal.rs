@@ -53,6 +53,7 @@ impl Goal {
             return Err(Refusal::LastMember);
         }
         let wanted = |seat: &Seat| seat.position.is_some_and(|position| position < size);
+        let is_elsewhere = |seat: &Seat| seat.position.is_none() && seat.state == SeatState::Open;
         let mut tasks = Vec::new();
 
         // Each dead member that goes first makes room for the removal of a live one.
@@ -60,6 +61,8 @@ impl Goal {
             let goes_first = match cluster.seat_of(member.id) {
                 // It may be another StatefulSet's, and only restarting.
                 None => return Err(Refusal::ForeignMember(member.name.clone())),
+                // Another StatefulSet of the same etcd runs it.
+                Some(seat) if is_elsewhere(seat) => false,
                 // A learner on a closed seat is a join that was cut short, and has no data to lose.
                 Some(seat) if wanted(seat) => {
                     seat.state != SeatState::Open && member.votes() && member.data == Data::Empty
@@ -71,7 +74,8 @@ impl Goal {
             }
         }
 
-        let mut surplus: Vec<_> = cluster.seats.iter().filter(|seat| !wanted(seat)).collect();
+        let mut surplus: Vec<_> =
+            cluster.seats.iter().filter(|seat| !wanted(seat) && !is_elsewhere(seat)).collect();
         surplus.sort_by_key(|seat| Reverse(seat.position));
         tasks.extend(surplus.iter().flat_map(|seat| vacate(seat, delete_data)));
 

@@ -22,6 +22,16 @@ pub fn judge(cluster: &Cluster, change: &Change) -> Result<Option<Caution>, Refu
     Ok(caution)
 }
 
+/// For members that each leave the list before they stop.
+pub(crate) fn judge_departures(cluster: &Cluster, members: &[MemberId]) -> Result<(), Refusal> {
+    let mut cluster = cluster.clone();
+    members.iter().try_for_each(|id| {
+        judge(&cluster, &Change::Remove(*id))?;
+        cluster.members.retain(|member| member.id != *id);
+        Ok(())
+    })
+}
+
 fn judge_as_listed(cluster: &Cluster, change: &Change) -> Result<Option<Caution>, Refusal> {
     let split = Split::new(cluster, change.members());
     match change {

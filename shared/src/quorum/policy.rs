@@ -12,6 +12,8 @@ pub struct Policy {
     pub joins_members: bool,
     /// Something removes a member after its host has gone.
     pub removes_members: bool,
+    /// A Pod that is dropped removes its own member first, while that still votes.
+    pub leaves_on_stop: bool,
 }
 
 /// Who puts a new member in the place of an old one.
@@ -90,6 +92,7 @@ impl Policy {
         size: Sizing::Direct,
         joins_members: false,
         removes_members: false,
+        leaves_on_stop: false,
     };
 
     /// How its users replace a member, where that is not through us.

@@ -2,7 +2,7 @@
 
 use super::{
     Cluster, Data, Goal, Health, ManagedBy, Member, MemberId, NodeState, Policy, Refusal, Role, Seat,
-    SeatState, Task, plan,
+    SeatState, Task, Volume,
 };
 
 impl Goal {
@@ -27,13 +27,23 @@ impl Policy {
         let (mut goal, mut left) = (Goal::default(), Vec::new());
         for task in prunes.chain(promotions).chain(vacancies) {
             goal.tasks.push(task);
-            if let Err(refusal) = plan(cluster, &goal) {
+            if let Err(refusal) = goal.plan(cluster) {
                 goal.tasks.pop();
                 left.push(refusal);
             }
         }
         goal.tasks.push(Task::RestoreTemplate);
         (goal, left)
+    }
+}
+
+impl Cluster {
+    /// The seats beyond the replicas on which a former member has left a volume.
+    #[doc(hidden)]
+    pub fn leftovers(&self) -> impl Iterator<Item = &Seat> {
+        self.seats.iter().filter(|seat| {
+            seat.state == SeatState::Closed && seat.member.is_none() && seat.volume == Volume::Stale
+        })
     }
 }
 
@@ -75,6 +85,8 @@ impl Repair<'_> {
     fn for_vacant(&self, seat: &Seat) -> Option<Task> {
         match seat.node {
             _ if self.is_left_to_product(seat) => None,
+            // Its entrypoint may be adding it this moment.
+            None if self.policy.joins_members && seat.young => None,
             Some(NodeState::NotReady | NodeState::Dead) if !seat.young => {
                 Some(Task::DeleteNode(seat.name.clone()))
             }

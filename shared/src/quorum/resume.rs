@@ -1,12 +1,12 @@
 //! Whether a recorded goal still means what it meant when its command was stopped.
 
-use super::{Cluster, Goal, SeatState, Step, Task, plan};
+use super::{Cluster, Goal, SeatState, Step, Task};
 
 impl Goal {
     /// False once the etcd has been resized under it, when finishing it would take what it never named.
     #[doc(hidden)]
     pub fn still_applies(&self, cluster: &Cluster) -> bool {
-        let Ok(steps) = plan(cluster, self) else { return true };
+        let Ok(steps) = self.plan(cluster) else { return true };
         let mut cluster = cluster.clone();
         steps.iter().all(|step| {
             let is_meant = self.means(step, &cluster);

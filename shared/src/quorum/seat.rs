@@ -11,7 +11,7 @@ pub struct Seat {
     /// Counted from a StatefulSet's first ordinal. Only a seat with a position can be joined or closed.
     pub position: Option<usize>,
     pub volume: Volume,
-    /// A Pod that started here now would join the live member list.
+    /// The Pod that its StatefulSet makes here will run as its learner.
     pub invited: bool,
     /// Its owner has been told to pick it when it next shrinks.
     pub marked: bool,

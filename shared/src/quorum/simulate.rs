@@ -1,26 +1,35 @@
-//! A whole plan, found by running [`next_step`] on a cluster in which every step succeeds.
+//! A whole plan, found by running [`Goal::next_step`] on a cluster in which every step succeeds.
 
 use super::{
     Awaited, Cluster, Data, Goal, Health, Member, MemberId, NodeState, Refusal, Role, Seat, SeatState, Step,
-    Volume, next_step,
+    Volume,
 };
 use crate::MOST_MEMBERS;
 
 /// Several times what the longest goal over the largest cluster takes. It only ensures that the loop ends.
 const MOST_STEPS: usize = 1024;
 
-/// Every step to the goal, or the first refusal on the way.
-pub fn plan(cluster: &Cluster, goal: &Goal) -> Result<Vec<Step>, Refusal> {
-    let mut cluster = cluster.clone();
-    let mut steps = Vec::new();
-    while let Some(step) = next_step(&cluster, goal)?.filter(|_| steps.len() < MOST_STEPS) {
-        cluster.apply(&step);
-        steps.push(step);
+impl Goal {
+    /// Every step to the goal, or the first refusal on the way.
+    #[doc(hidden)]
+    pub fn plan(&self, cluster: &Cluster) -> Result<Vec<Step>, Refusal> {
+        cluster.simulate(|cluster| self.next_step(cluster))
     }
-    Ok(steps)
 }
 
 impl Cluster {
+    pub(crate) fn simulate(
+        &self,
+        next: impl Fn(&Self) -> Result<Option<Step>, Refusal>,
+    ) -> Result<Vec<Step>, Refusal> {
+        let (mut cluster, mut steps) = (self.clone(), Vec::new());
+        while let Some(step) = next(&cluster)?.filter(|_| steps.len() < MOST_STEPS) {
+            cluster.apply(&step);
+            steps.push(step);
+        }
+        Ok(steps)
+    }
+
     pub(super) fn apply(&mut self, step: &Step) {
         match step {
             Step::MoveLeader(to) => {

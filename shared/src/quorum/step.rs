@@ -10,13 +10,14 @@ pub enum Step {
     MoveLeader(Who),
     Remove(Who),
     AddLearner(String),
-    /// Tell the template to join the live member list, and open the seat.
+    /// Have the seat's learner start for the first time, and open the seat.
     Invite(String),
     Promote(Who),
     /// Raise replicas for a member that is still listed and still has its data.
     Reopen(String),
     Close(String),
     Wipe(String),
+    /// Take away all that a join has left on the StatefulSet, its Pods, PVCs and Service.
     RestoreTemplate,
     Retire(String),
     DeleteMachine(String),
@@ -52,16 +53,19 @@ impl From<&Member> for Who {
 
 type Next = Result<Option<Step>, Refusal>;
 
-/// `None` once the goal holds.
-pub fn next_step(cluster: &Cluster, goal: &Goal) -> Next {
-    let planner = Planner { cluster, goal };
-    let mut steps = goal.tasks.iter().filter_map(|task| planner.step_for(task).transpose());
-    match steps.next().transpose()? {
-        // No member can be healthy until enough of the others are back too.
-        Some(wait @ Step::Wait(Awaited::Health(_))) if !cluster.has_quorum() => {
-            Ok(steps.flatten().find(|step| matches!(step, Step::Reopen(_))).or(Some(wait)))
+impl Goal {
+    /// `None` once the goal holds.
+    #[doc(hidden)]
+    pub fn next_step(&self, cluster: &Cluster) -> Next {
+        let planner = Planner { cluster, goal: self };
+        let mut steps = self.tasks.iter().filter_map(|task| planner.step_for(task).transpose());
+        match steps.next().transpose()? {
+            // No member can be healthy until enough of the others are back too.
+            Some(wait @ Step::Wait(Awaited::Health(_))) if !cluster.has_quorum() => {
+                Ok(steps.flatten().find(|step| matches!(step, Step::Reopen(_))).or(Some(wait)))
+            }
+            step => Ok(step),
         }
-        step => Ok(step),
     }
 }
 
@@ -101,6 +105,21 @@ impl Cluster {
         // A StatefulSet shrinks from the top, so its lowest ordinal stays the longest.
         let position = |voter: &&Member| self.seat_of(voter.id).and_then(|seat| seat.position);
         candidates.min_by_key(position).ok_or(Refusal::NoSuccessor)
+    }
+
+    /// etcd makes the same two checks. Making them here refuses a plan before its first write.
+    #[doc(hidden)]
+    pub fn check_room_for_a_learner(&self) -> Result<(), Refusal> {
+        if !self.has_quorum() {
+            return Err(Refusal::NoQuorum);
+        }
+        if let Some(learner) = self.members.iter().find(|member| !member.votes()) {
+            return Err(Refusal::OtherLearner(learner.name.clone()));
+        }
+        match self.voters().find(|voter| voter.health != Health::Healthy) {
+            Some(voter) => Err(Refusal::UnhealthyVoter(voter.name.clone())),
+            None => Ok(()),
+        }
     }
 
     /// The members whose Pods go if the replicas are lowered past `seat`.
@@ -204,11 +223,9 @@ impl Planner<'_> {
             });
         }
         if member.is_none() {
-            self.check_room_for_a_learner()?;
+            self.cluster.check_room_for_a_learner()?;
         }
-        // An open seat gets a new Pod the moment it is wiped, so there the template must be right first.
-        let may_wipe = seat.state != SeatState::Open || (member.is_some() && seat.invited);
-        match (wipe(seat).filter(|_| may_wipe), member) {
+        match (wipe(seat), member) {
             (Some(step), _) => Ok(Some(step)),
             (None, _) if seat.state == SeatState::Closing => Ok(Some(Step::Wait(Awaited::Closing(name)))),
             (None, None) => Ok(Some(Step::AddLearner(name))),
@@ -216,20 +233,6 @@ impl Planner<'_> {
                 Ok(Some(Step::Invite(name)))
             }
             (None, Some(learner)) => self.promote(learner),
-        }
-    }
-
-    /// etcd makes the same two checks. Making them here refuses a plan before its first write.
-    fn check_room_for_a_learner(&self) -> Result<(), Refusal> {
-        if !self.cluster.has_quorum() {
-            return Err(Refusal::NoQuorum);
-        }
-        if let Some(learner) = self.cluster.members.iter().find(|member| !member.votes()) {
-            return Err(Refusal::OtherLearner(learner.name.clone()));
-        }
-        match self.cluster.voters().find(|voter| voter.health != Health::Healthy) {
-            Some(voter) => Err(Refusal::UnhealthyVoter(voter.name.clone())),
-            None => Ok(()),
         }
     }
 

@@ -21,8 +21,18 @@ pub(super) async fn read(
     sources: &Sources,
     path: &str,
 ) -> Option<Values> {
+    Some(values(&document(pod, container, environment, sources, path).await?, pod))
+}
+
+pub(super) async fn document(
+    pod: &Pod,
+    container: &Container,
+    environment: &Environment,
+    sources: &Sources,
+    path: &str,
+) -> Option<Value> {
     if let Some(file) = read_file(pod, container, environment, sources, path).await.ok()? {
-        return Some(values(&parse(&file.bytes)?, pod));
+        return parse(&file.bytes);
     }
     let mut writers = pod.spec.as_ref()?.init_containers.iter().flatten();
     let writer = writers.find(|writer| launch::words(writer).any(|word| word.contains(basename(path))))?;
@@ -30,7 +40,7 @@ pub(super) async fn read(
     let mut environment = Environment::read(pod, writer, sources, wanted).await;
     let words = launch::expanded_words(writer, &mut environment, hostname(pod));
     let text = shell::here_document(launch::script(&words)?, &mut environment)?;
-    Some(values(&parse(text.as_bytes())?, pod))
+    parse(text.as_bytes())
 }
 
 /// A config file that no flag names, in one of the Pod's ConfigMaps. A launcher such as etcd-druid's gets
@@ -64,16 +74,19 @@ fn parse(bytes: &[u8]) -> Option<Value> {
 }
 
 fn values(document: &Value, pod: &Pod) -> Values {
-    let text = |setting: Setting| {
-        let value = document.pointer(&setting.pointer())?;
-        match own_entry(value, pod).map_or(value, |(_, own)| own) {
-            Value::String(text) => Some(text.trim().to_owned()),
-            Value::Array(items) => Some(items.iter().filter_map(Value::as_str).collect::<Vec<_>>().join(",")),
-            Value::Null | Value::Object(_) => None,
-            scalar => Some(scalar.to_string()),
-        }
-    };
-    Setting::all().filter_map(|setting| Some((setting, text(setting)?))).collect()
+    Setting::all()
+        .filter_map(|setting| Some((setting, text(document.pointer(&setting.pointer())?, pod)?)))
+        .collect()
+}
+
+/// A value as a flag would have it.
+pub(super) fn text(value: &Value, pod: &Pod) -> Option<String> {
+    match own_entry(value, pod).map_or(value, |(_, own)| own) {
+        Value::String(text) => Some(text.trim().to_owned()),
+        Value::Array(items) => Some(items.iter().filter_map(Value::as_str).collect::<Vec<_>>().join(",")),
+        Value::Null | Value::Object(_) => None,
+        scalar => Some(scalar.to_string()),
+    }
 }
 
 /// In a map from member names to values, this Pod's entry. The name may have a prefix.

@@ -127,6 +127,10 @@ impl Environment {
         }
     }
 
+    pub(super) fn iter(&self) -> impl Iterator<Item = (&String, &String)> {
+        self.variables.iter()
+    }
+
     pub(super) fn size(&self) -> usize {
         self.variables.iter().map(|(name, value)| name.len() + value.len() + ENTRY).sum()
     }

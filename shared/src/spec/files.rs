@@ -25,10 +25,7 @@ pub(crate) async fn read_file(
 ) -> Result<Option<File>, SourceError> {
     let Some((mount, below)) = mount_at(container, path) else { return Ok(None) };
     let Some(volume) = volume_of(pod, mount) else { return Ok(None) };
-    let sub_path = match &mount.sub_path_expr {
-        Some(expression) => environment.expand(expression, &mut Budget::default()),
-        None => mount.sub_path.clone().unwrap_or_default(),
-    };
+    let sub_path = sub_path(mount, environment);
     let inside = [segments(&sub_path), segments(&below)].concat();
 
     let mut outcome = Ok(None);
@@ -60,6 +57,13 @@ pub(crate) fn mounted_objects(pod: &Pod, container: &Container) -> Vec<Object> {
         }
     }
     objects
+}
+
+pub(super) fn sub_path(mount: &VolumeMount, environment: &Environment) -> String {
+    match &mount.sub_path_expr {
+        Some(expression) => environment.expand(expression, &mut Budget::default()),
+        None => mount.sub_path.clone().unwrap_or_default(),
+    }
 }
 
 /// The innermost mount that holds `path`, and the rest of the path below it.

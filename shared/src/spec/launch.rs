@@ -35,6 +35,8 @@ pub(super) enum Style {
 
 pub(super) struct Launch {
     pub(super) style: Style,
+    /// How etcd itself is called, if that shows.
+    pub(super) program: Option<String>,
     /// The arguments of each start of etcd. A script may have several, one to a branch.
     pub(super) starts: Vec<Vec<String>>,
     /// The other commands, each with its program first.
@@ -47,19 +49,27 @@ impl Launch {
         let words = expanded_words(container, environment, hostname);
         let has_command = container.command.as_ref().is_some_and(|command| !command.is_empty());
         if !has_command && words.first().is_none_or(|word| word.starts_with('-')) {
-            return Self { style: Style::EntryPoint, starts: vec![words], others: Vec::new() };
+            return Self { style: Style::EntryPoint, program: None, starts: vec![words], others: Vec::new() };
         }
         if let Some(arguments) = etcd_arguments(&words) {
-            return Self { style: Style::Direct, starts: vec![arguments.to_vec()], others: Vec::new() };
+            return Self {
+                style: Style::Direct,
+                program: program(&words, arguments),
+                starts: vec![arguments.to_vec()],
+                others: Vec::new(),
+            };
         }
         let Some(script) = script(&words) else {
-            return Self { style: Style::Launcher, starts: Vec::new(), others: vec![words] };
+            return Self { style: Style::Launcher, program: None, starts: Vec::new(), others: vec![words] };
         };
-        let mut launch = Self { style: Style::Script, starts: Vec::new(), others: Vec::new() };
+        let mut launch = Self { style: Style::Script, program: None, starts: Vec::new(), others: Vec::new() };
         for command in shell::commands(script, environment) {
             match etcd_arguments(&command) {
                 Some([only]) if matches!(only.trim_start_matches('-'), "version" | "help") => {}
-                Some(arguments) => launch.starts.push(arguments.to_vec()),
+                Some(arguments) => {
+                    launch.program = program(&command, arguments);
+                    launch.starts.push(arguments.to_vec());
+                }
                 None => launch.others.push(command),
             }
         }
@@ -102,6 +112,10 @@ pub(super) fn expanded_words(
 
 pub(super) fn basename(path: &str) -> &str {
     path.rsplit('/').next().unwrap_or(path)
+}
+
+fn program(words: &[String], arguments: &[String]) -> Option<String> {
+    words.iter().rev().nth(arguments.len()).filter(|word| !word.contains(UNKNOWN)).cloned()
 }
 
 fn etcd_arguments(words: &[String]) -> Option<&[String]> {

@@ -107,7 +107,7 @@ impl Settings {
     }
 
     /// The scheme and the port are of use even where the host is not known.
-    fn urls_on_any_host(&self, setting: Setting) -> Vec<Url> {
+    pub(super) fn urls_on_any_host(&self, setting: Setting) -> Vec<Url> {
         let list = self.values.get(&setting).map_or("", String::as_str);
         let with_scheme: Vec<&str> = list.split(',').filter(|url| url.contains("://")).collect();
         urls(&with_scheme.join(",").replace(UNKNOWN, "unknown"))

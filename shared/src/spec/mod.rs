@@ -10,6 +10,7 @@ mod environment;
 mod files;
 #[cfg(test)]
 pub(crate) mod fixtures;
+mod inherited;
 mod join;
 mod launch;
 mod listener;
@@ -30,6 +31,8 @@ pub use bootstrap::StateSource;
 pub(crate) use detect::etcd_container;
 pub(crate) use environment::{Environment, known};
 pub(crate) use files::{File, mounted_objects, read_file};
+#[doc(hidden)]
+pub use inherited::{Inherited, Uninheritable};
 pub use join::{CannotJoin, FieldEdit, join_edits};
 pub(crate) use listener::Via;
 pub(crate) use needs::missing;
@@ -43,5 +46,5 @@ pub use statefulset::is_observed;
 pub(crate) use statefulset::labels_of;
 pub use statefulset::{deletes_claims_when_scaled, etcd_container_of, ordinals, split_ordinal};
 pub use storage::EphemeralKind;
-pub(crate) use storage::{Storage, other_claims, storage};
+pub(crate) use storage::{Storage, host_directories, other_claims, storage};
 pub use url::{InvalidUrl, Url};

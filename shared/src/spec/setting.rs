@@ -65,6 +65,10 @@ const FLAGS: [(Setting, &str); 26] = [
     (Setting::WrapperClientCert, "etcd-client-cert-path"),
 ];
 
+pub(super) fn variable_of(flag: &str) -> String {
+    format!("ETCD_{}", flag.to_ascii_uppercase().replace('-', "_"))
+}
+
 impl Setting {
     pub(super) fn all() -> impl Iterator<Item = Self> {
         FLAGS.iter().map(|(setting, _)| *setting)
@@ -80,7 +84,7 @@ impl Setting {
     }
 
     pub(super) fn variable(self) -> String {
-        format!("ETCD_{}", self.flag().to_ascii_uppercase().replace('-', "_"))
+        variable_of(self.flag())
     }
 
     /// A switch never takes the next word as its value.

@@ -5,7 +5,7 @@ use std::fmt;
 
 use k8s_openapi::api::core::v1::{Container, NodeSelectorTerm, Pod, Volume};
 
-use super::files::{mount_at, projections, volume_of};
+use super::files::{mount_at, projections, sub_path, volume_of};
 use super::pod::is_static;
 use super::setting::Setting;
 use super::settings::Settings;
@@ -49,6 +49,17 @@ impl fmt::Display for EphemeralKind {
 pub(crate) fn storage(pod: &Pod, container: &Container, settings: &Settings) -> Storage {
     let [database, log] = volumes(pod, container, settings).map(|volume| storage_of(pod, volume));
     if matches!(log, Storage::Ephemeral(_)) { log } else { database }
+}
+
+/// The directories of the node that hold the database and the log, for a pinned hostPath.
+pub(crate) fn host_directories(pod: &Pod, container: &Container, settings: &Settings) -> Vec<String> {
+    let directories = settings.data_dir.as_deref().into_iter().chain(settings.get(Setting::WalDir));
+    let on_node = |directory| {
+        let (mount, below) = mount_at(container, directory)?;
+        let sub_path = sub_path(mount, &settings.environment);
+        Some(format!("{}/{sub_path}/{below}", volume_of(pod, mount)?.host_path.as_ref()?.path))
+    };
+    directories.filter_map(on_node).collect()
 }
 
 /// The PVCs under the database or the log, but for one that [`storage`] gives.

@@ -2,7 +2,9 @@
 
 use etcd_guard_shared::assess::Observation;
 use etcd_guard_shared::hosts::Target;
-use etcd_guard_shared::quorum::{Caution, Change, Data, Health, ManagedBy, Member, Refusal, WentBack};
+use etcd_guard_shared::quorum::{
+    Caution, Change, Data, Health, ManagedBy, Member, Refusal, Sizing, WentBack,
+};
 use jiff::Timestamp;
 
 pub(crate) fn about(target: &Target, predicate: &str) -> String {
@@ -45,7 +47,7 @@ pub(crate) fn warnings(
 ) -> Vec<String> {
     let mut lines: Vec<_> = caution.iter().map(|caution| about(target, &caution.to_string())).collect();
     if caution.is_some() && !seen.topology.policy.removes_members {
-        lines.extend(size.map(|size| format!("To remove them: {}", scale(target, size))));
+        lines.extend(size.map(|size| resize("To remove them", target, seen, size)));
     }
     lines.extend(seen.history.went_back.map(|WentBack { from, to }| {
         about(
@@ -77,12 +79,15 @@ pub(crate) fn way_forward(
         ));
     }
     match (change, size, seen.cluster.voter_count()) {
-        (_, Some(size @ 1..), _) => lines.push(format!("To shrink it safely: {}", scale(target, size))),
+        (_, Some(size @ 1..), _) => lines.push(resize("To shrink it safely", target, seen, size)),
         (Change::Drop { .. }, ..) => {}
         (Change::Stop(_) | Change::Destroy(_) | Change::Erase(_), _, 1 | 2)
             if !matches!(seen.topology.policy.members, ManagedBy::Admin { .. }) =>
         {
-            lines.push(format!("It takes three members to spare one. To grow it: {}", scale(target, 3)));
+            lines.push(format!(
+                "It takes three members to spare one. {}",
+                resize("To grow it", target, seen, 3)
+            ));
         }
         _ => {}
     }
@@ -124,6 +129,14 @@ fn blindness(target: &Target, seen: &Observation) -> Option<String> {
     seen.blind.as_ref().map(|_| {
         format!("Judged blind, from {basis}: etcd {title} could not be read. The guard's log says why.")
     })
+}
+
+/// Where the plugin would refuse, this names the way that it would name.
+fn resize(purpose: &str, target: &Target, seen: &Observation, size: usize) -> String {
+    match &seen.topology.policy.size {
+        Sizing::Refused(instead) => format!("kubectl etcd scale does not apply: {instead}"),
+        _ => format!("{purpose}: {}", scale(target, size)),
+    }
 }
 
 fn scale(target: &Target, size: usize) -> String {

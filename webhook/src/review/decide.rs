@@ -28,11 +28,14 @@ struct TargetReview<'a> {
     action: &'a dyn Action,
     /// Set once we know that the request touches an etcd.
     admission: Option<Decision>,
+    /// Whose ledger this etcd uses.
+    ledger: Target,
 }
 
 impl Review<'_> {
     pub(super) async fn decide(&self, target: &Target, action: &dyn Action) -> Reviewed {
-        let mut review = TargetReview { review: self, target, action, admission: None };
+        let mut review =
+            TargetReview { review: self, target, action, admission: None, ledger: target.clone() };
         let why = match timeout_at(self.deadline, Box::pin(review.run())).await {
             Ok(Ok(decision)) => return Ok(decision),
             Ok(Err(error)) => error.to_string(),
@@ -74,10 +77,10 @@ impl TargetReview<'_> {
         }
     }
 
-    /// `None` if someone else reserved while we were looking.
+    /// `None` if someone else reserved while we were looking, or if it was the wrong ledger.
     async fn attempt(&mut self) -> anyhow::Result<Option<Decision>> {
         let (guard, scope) = (self.review.guard, self.action.scope());
-        let store = Store::new(guard.kube.clone(), self.target);
+        let store = Store::new(guard.kube.clone(), &self.ledger);
         let read = async {
             match self.action.created() {
                 Some(created) => guard.reader.read_before(created, self.target, &scope).await,
@@ -97,6 +100,11 @@ impl TargetReview<'_> {
             return Ok(Some(decision));
         }
 
+        let ledger = begun.topology().shared_ledger().unwrap_or(self.target);
+        if *ledger != self.ledger {
+            self.ledger = ledger.clone();
+            return Ok(None);
+        }
         if let Some(proposed) = self.action.proposed(begun.topology().set.as_deref()) {
             begun.propose(&proposed).await;
         }

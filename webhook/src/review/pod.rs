@@ -2,7 +2,7 @@
 
 use etcd_guard_shared::assess::Observation;
 use etcd_guard_shared::hosts::{EtcdPod, Exemptions, Host, Process, Target, Topology};
-use etcd_guard_shared::quorum::{Change, MemberId, SeatState};
+use etcd_guard_shared::quorum::{Change, Founders, MemberId, Refusal, SeatState};
 use etcd_guard_shared::transaction::Until;
 use k8s_openapi::api::core::v1::{Container, Pod};
 use kube::core::{Selector, SelectorExt};
@@ -76,11 +76,16 @@ fn is_past_guarding(pod: &Pod) -> bool {
 
 impl Action for PodRequest {
     fn screen(&self, topology: &Topology) -> Option<Effect> {
-        self.harm(topology).is_none().then_some(Effect::None)
+        (self.harm(topology).is_none() && self.ended_seed(topology).is_none()).then_some(Effect::None)
     }
 
     fn effect(&self, seen: &Observation) -> Effect {
-        let Some((host, harm)) = self.harm(&seen.topology) else { return Effect::None };
+        let Some((host, harm)) = self.harm(&seen.topology) else {
+            return self.ended_seed(&seen.topology).and_then(|host| exposed_by_seed(seen, host)).map_or(
+                Effect::None,
+                |founders| Effect::Refused { refusal: Refusal::SecondCluster(founders), grows_to: None },
+            );
+        };
         let Some(member) = seen.member_on(&self.pod) else {
             let erases = matches!(harm, Harm::EndsPod) && host.disk.is_ephemeral();
             // It may be a voter of the other side, whose quorum we do not count.
@@ -100,6 +105,12 @@ impl Action for PodRequest {
 }
 
 impl PodRequest {
+    fn ended_seed<'a>(&self, topology: &'a Topology) -> Option<&'a Host> {
+        let host =
+            topology.host(&self.pod).filter(|host| host.seeding.pod.is_some() && host.uid.is_none())?;
+        (host.state == SeatState::Open && !matches!(self.verb, Verb::Update(_))).then_some(host)
+    }
+
     fn harm<'a>(&self, topology: &'a Topology) -> Option<(&'a Host, Harm)> {
         // The Pod of a dropped ordinal was judged when the StatefulSet changed.
         let host =
@@ -113,6 +124,13 @@ impl PodRequest {
             Verb::Update(new) => Some((host, harm_of_update(etcd, new, topology)?)),
         }
     }
+}
+
+/// A seed Pod has no vote. But until its learner has started, the Pod that follows it finds an empty volume.
+fn exposed_by_seed(seen: &Observation, host: &Host) -> Option<Founders> {
+    let is_seeding = seen.blind.is_none() && host.seeding.member() == Some(seen.member_on(&host.name)?);
+    Founders::among(&seen.cluster, &seen.history.starts, &[])
+        .filter(|it| is_seeding && it.seats.contains(&host.name))
 }
 
 fn harm_of_update(old: &EtcdPod, new: &Pod, topology: &Topology) -> Option<Harm> {

@@ -126,8 +126,10 @@ impl Action for SetRequest {
 
     fn effect(&self, seen: &Observation) -> Effect {
         let remaining = self.remaining(&seen.topology);
-        let stays =
-            |host: &Host| split_ordinal(&host.name).is_some_and(|(_, ordinal)| remaining.contains(&ordinal));
+        let stays = |host: &Host| {
+            !host.is_sibling
+                && split_ordinal(&host.name).is_some_and(|(_, ordinal)| remaining.contains(&ordinal))
+        };
         if let Err(refusal) = seen.history.judge_edit(&seen.cluster, &seen.proposed) {
             let grows = stored(&seen.topology).is_some() && remaining.len() > current(&seen.topology).len();
             return Effect::Refused { refusal, grows_to: grows.then_some(remaining.len()) };
@@ -205,6 +207,7 @@ impl SetRequest {
     /// Whether it does anything new to a host that is not to stay.
     fn reaches(&self, host: &Host) -> bool {
         match (host.state, &self.edit) {
+            _ if host.is_sibling => false,
             (SeatState::Open, _) | (_, Edit::Delete { deletes_claims: true }) => true,
             // The controller hands a dropped Pod's PVC to the garbage collector only while that Pod is there.
             (SeatState::Closing, Edit::Update { dooms_claims, .. }) => *dooms_claims,

@@ -102,11 +102,8 @@ fn image(text: &str) -> Result<String, &'static str> {
 }
 
 fn quantity(text: &str) -> Result<String, &'static str> {
-    const UNITS: [&str; 10] = ["", "m", "k", "M", "G", "T", "Ki", "Mi", "Gi", "Ti"];
-    let (number, unit) =
-        text.split_at(text.find(|c: char| !c.is_ascii_digit() && c != '.').unwrap_or(text.len()));
-    let is_valid = UNITS.contains(&unit) && number.parse::<f64>().is_ok_and(|number| number > 0.0);
-    is_valid
+    crate::terminal::quantity(text)
+        .is_some_and(|amount| amount > 0.0)
         .then(|| text.to_owned())
         .ok_or("write a positive Kubernetes quantity, such as 500m, 512Mi or 8Gi")
 }

@@ -2,15 +2,12 @@
 
 use std::time::Duration;
 
-use etcd_guard_shared::api;
 use etcd_guard_shared::assess::Observation;
 use etcd_guard_shared::credentials::MountedCertificate;
 use etcd_guard_shared::gather::Connections;
 use etcd_guard_shared::hosts::Topology;
 use futures::future::join_all;
 use jiff::{SignedDuration, Timestamp};
-use k8s_openapi::api::core::v1::Service;
-use kube::Api;
 
 use crate::connect::etcd::InKubernetes;
 use crate::diagnosis::{Background, PeerService, Publishes};
@@ -22,12 +19,11 @@ const PATIENCE: Duration = Duration::from_secs(2);
 const LIVE_HEARTBEAT: SignedDuration = SignedDuration::from_secs(30);
 
 pub(super) async fn read(place: &InKubernetes, seen: &Observation, connections: &Connections) -> Background {
-    let (certificates, peer_service, lock_holder) = tokio::join!(
+    let (certificates, lock_holder) = tokio::join!(
         promptly(certificates(&seen.topology, connections)),
-        promptly(peer_service(place, &seen.topology)),
         promptly(lock_holder(place, seen)),
     );
-    Background { certificates, peer_service, lock_holder }
+    Background { certificates, peer_service: peer_service(&seen.topology), lock_holder }
 }
 
 async fn promptly<T: Default>(read: impl Future<Output = T>) -> T {
@@ -45,15 +41,15 @@ async fn certificates(topology: &Topology, connections: &Connections) -> Vec<Mou
     distinct
 }
 
-async fn peer_service(place: &InKubernetes, topology: &Topology) -> Option<PeerService> {
+fn peer_service(topology: &Topology) -> Option<PeerService> {
     let name = topology.set.as_ref()?.spec.as_ref()?.service_name.clone()?;
-    let services = Api::<Service>::namespaced(place.kube.clone(), place.target.namespace());
-    let publishes = match api::get(&services, &name).await.ok()?.and_then(|service| service.spec) {
+    let publishes = match topology.peer_service().and_then(|service| service.spec.as_ref()) {
         Some(spec) if spec.publish_not_ready_addresses == Some(true) => Publishes::AllPods,
         Some(spec) if spec.cluster_ip.as_deref() == Some("None") => Publishes::ReadyPods,
         // One with an address of its own is not what members find each other by.
         Some(_) => return None,
-        None => Publishes::Nothing,
+        None if topology.lacks_peer_service() => Publishes::Nothing,
+        None => return None,
     };
     Some(PeerService { name, publishes })
 }
@@ -61,6 +57,6 @@ async fn peer_service(place: &InKubernetes, topology: &Topology) -> Option<PeerS
 /// Only a command in the journal can be under way, so a quiet etcd is spared this read.
 async fn lock_holder(place: &InKubernetes, seen: &Observation) -> Option<String> {
     seen.ledger.journal.as_ref()?;
-    let lock = place.store.read().await.ok()?.lock?;
+    let lock = place.store().read().await.ok()?.lock?;
     (Timestamp::now().duration_since(lock.heartbeat) < LIVE_HEARTBEAT).then_some(lock.holder)
 }

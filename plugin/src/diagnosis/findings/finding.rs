@@ -29,6 +29,7 @@ pub(crate) enum Code {
     StuckLearner,
     UnfinishedCommand,
     TerminatingClaim,
+    LeftoverClaim,
     Alarm,
     NearQuota,
     CertificateExpiring,

@@ -1,6 +1,6 @@
 //! The plugin's own commands as fixes. Each is planned as the command itself would plan it, and offered only then.
 
-use etcd_guard_shared::quorum::{Goal, Member, Refusal, Selection, Step, Task, plan};
+use etcd_guard_shared::quorum::{Goal, Member, Refusal, Selection, Step, Task};
 
 use super::Finding;
 use crate::diagnosis::State;
@@ -14,7 +14,7 @@ impl State {
 
     /// With the flag that it will ask for on the way to `goal`.
     pub(super) fn repair_command(&self, goal: &Goal) -> String {
-        let steps = plan(&self.seen.cluster, goal).unwrap_or_default();
+        let steps = goal.plan(&self.seen.cluster).unwrap_or_default();
         let wipes = steps.iter().any(|step| matches!(step, Step::Wipe(_)));
         self.name.command("repair", if wipes { "--delete-data" } else { "" })
     }
@@ -41,7 +41,7 @@ impl State {
         let (goal, cluster) = (goal?, &self.seen.cluster);
         // Even what the user could name is theirs to decide while the history is contested.
         self.seen.history.may_pursue(cluster, &goal, false)?;
-        plan(cluster, &goal).map(|_| goal)
+        goal.plan(cluster).map(|_| goal)
     }
 }
 

@@ -8,13 +8,20 @@ use super::finding::{Code, Finding, Severity};
 use crate::diagnosis::state::{State, pod_name};
 use crate::drivers;
 use crate::terminal::output::quoted;
+use crate::terminal::words::series;
 
 pub(super) fn findings(state: &State) -> Vec<Finding> {
     let checks = Checks { state, repair: state.repair_goal() };
     let members = state.seen.cluster.members.iter().filter_map(|member| checks.member(member));
     let vacancies = state.seen.topology.hosts.iter().filter_map(|host| checks.vacancy(host));
     let pvcs = state.seen.topology.hosts.iter().filter_map(|host| terminating_pvc(state, host));
-    unfinished_command(state).into_iter().chain(members).chain(vacancies).chain(pvcs).collect()
+    unfinished_command(state)
+        .into_iter()
+        .chain(members)
+        .chain(vacancies)
+        .chain(pvcs)
+        .chain(leftover_pvcs(state))
+        .collect()
 }
 
 struct Checks<'a> {
@@ -193,8 +200,31 @@ fn terminating_pvc(state: &State, host: &Host) -> Option<Finding> {
     })
 }
 
+fn leftover_pvcs(state: &State) -> Option<Finding> {
+    let seen = &state.seen;
+    let is_quiet = seen.blind.is_none()
+        && seen.history.contest.is_none()
+        && seen.history.went_back.is_none()
+        && seen.ledger.journal.is_none();
+    let hosts = seen.cluster.leftovers().filter_map(|seat| seen.topology.host(&seat.name));
+    let pvcs: Vec<_> = hosts.flat_map(|host| host.disk.claims()).map(|(name, _)| name).collect();
+    (is_quiet && !pvcs.is_empty() && seen.cluster.members.iter().all(Member::is_dependable)).then(|| {
+        let message = format!("Former members have left an old copy of the data on {}.", series(pvcs));
+        Finding::new(Severity::Advice, Code::LeftoverClaim, message)
+            .run([state.name.command("repair", "--delete-data")])
+    })
+}
+
 fn unfinished_command(state: &State) -> Option<Finding> {
-    let journal = state.seen.ledger.journal.as_ref()?;
+    let Some(journal) = &state.seen.ledger.journal else {
+        let message = "A join was started and has not finished: a seed Pod, or a mark on a PVC or the Service, is left.";
+        let finding = Finding::new(Severity::Warning, Code::UnfinishedCommand, message);
+        return state
+            .seen
+            .topology
+            .has_leftovers()
+            .then(|| finding.run([state.repair_command(&state.repair_goal())]));
+    };
     let command = printable(&journal.command);
     let finding = |severity, message| Finding::new(severity, Code::UnfinishedCommand, message);
     Some(match &state.background.lock_holder {

@@ -1,19 +1,19 @@
 //! A StatefulSet. We change its replicas, delete its PVCs, and join its Pods with no other member restarted.
 //!
-//! Most templates fix the first member list and say `new`, so a later Pod cannot join, and editing the template
-//! restarts every member. So we borrow it: under the strategy `OnDelete` it lists the live members and says
-//! `existing`, just until the new Pod is made. etcd ignores both settings once it has data.
+//! Most templates fix the first member list and say `new`, so a later Pod cannot join. But etcd ignores both once it
+//! has data. So a seed Pod joins first, and the user's own Pod starts on what that has copied.
 
-mod joining;
 mod patch;
+mod peer_urls;
 mod preflight;
+mod seed;
 mod template;
 mod workload;
 
 use async_trait::async_trait;
 use etcd_guard_shared::assess::Observation;
 use etcd_guard_shared::hosts::{Host, Topology, deletes_claims_when_scaled};
-use etcd_guard_shared::quorum::{Selection, Sizing, Step};
+use etcd_guard_shared::quorum::{Awaited, SeatState, Selection, Sizing, Step};
 use etcd_guard_shared::spec::StateSource;
 use k8s_openapi::api::core::v1::ObjectReference;
 use kube::{Resource, ResourceExt};
@@ -34,17 +34,20 @@ impl Driver for StatefulSetDriver {
         let workload = Workload::of(at).ok_or_else(|| gone("the StatefulSet"))?;
         match step {
             Step::AddLearner(seat) => {
-                if let Some(volume) = &at.host(seat)?.disk.uid {
-                    journal.note(&|journal| journal.stale_volumes.extend([volume.clone()])).await?;
-                }
-                let peer_urls = workload.peer_urls(seat).await.ok_or_else(|| gone("a peer URL"))?;
+                let peer_urls = peer_urls::of(at.seen, at.host(seat)?).ok_or_else(|| gone("a peer URL"))?;
                 Ok(at.leader()?.add_learner(&peer_urls).await?)
             }
-            Step::Invite(seat) => Ok(workload.borrow_template(journal, at.host(seat)?).await?),
-            Step::RestoreTemplate => Ok(workload.restore_template(journal).await?),
+            Step::Invite(seat) => Ok(workload.go_on_seeding(at.host(seat)?).await?),
+            Step::RestoreTemplate => {
+                workload.clear_away().await?;
+                Ok(workload.restore_template(journal).await?)
+            }
             Step::Reopen(seat) => Ok(workload.open(at.host(seat)?).await?),
             Step::Close(seat) => Ok(workload.close(at.host(seat)?).await?),
-            Step::Wipe(seat) => Ok(workload.wipe(at.host(seat)?).await?),
+            Step::Wipe(seat) => {
+                let host = at.host(seat)?;
+                Ok(workload.wipe(host, host.state == SeatState::Open).await?)
+            }
             _ => Err(gone("a Machine or Node").into()),
         }
     }
@@ -61,6 +64,35 @@ impl Driver for StatefulSetDriver {
         preflight::is_catching_up(seen)
     }
 
+    /// A PVC that is being made or deleted holds a Pod up for a while too, which is no reason to stop.
+    fn unschedulable(&self, seen: &Observation, step: &Step) -> Option<(String, String)> {
+        let host = match step {
+            Step::Invite(seat) => seen.topology.host(seat)?,
+            Step::Wait(Awaited::CatchUp(who)) => seen.host_of(who.id)?,
+            _ => return None,
+        };
+        let pod = host.seeding.pod.as_deref().or_else(|| Some(&host.pod.as_ref()?.pod))?;
+        let condition = pod
+            .status
+            .as_ref()?
+            .conditions
+            .iter()
+            .flatten()
+            .find(|it| it.reason.as_deref() == Some("Unschedulable"))?;
+        let why = condition
+            .message
+            .as_deref()
+            .filter(|why| !why.to_lowercase().contains("persistentvolumeclaim"))?;
+        Some((host.name.clone(), etcd_guard_shared::printable(why)))
+    }
+
+    fn wiped_in_place<'a>(&self, seen: &Observation, steps: &'a [Step]) -> Vec<&'a str> {
+        let seats = steps
+            .iter()
+            .filter_map(|step| if let Step::Invite(seat) = step { Some(seat.as_str()) } else { None });
+        seats.filter(|seat| seen.topology.host(seat).is_some_and(|host| host.seeding.is_in_place)).collect()
+    }
+
     /// Themselves, or through `whenScaled: Delete`.
     fn deleted_pvcs<'a>(&self, seen: &'a Observation, steps: &[Step]) -> Vec<&'a str> {
         let closing_deletes = seen.topology.set.as_deref().is_some_and(deletes_claims_when_scaled);
@@ -72,17 +104,28 @@ impl Driver for StatefulSetDriver {
                 _ => false,
             })
         };
+        // We made it, for a learner that has not become a voter.
+        let is_unused = |host: &Host| {
+            host.seeding.made_for.is_some()
+                && seen
+                    .member_on(&host.name)
+                    .and_then(|id| seen.cluster.member(id))
+                    .is_none_or(|it| !it.votes())
+                && host.state == SeatState::Closed
+        };
         let doomed = seen
             .topology
             .hosts
             .iter()
-            .filter(|host| host.disk.uid.is_some() && dooms(&host.name, host.position));
+            .filter(|host| !host.is_sibling && !is_unused(host) && dooms(&host.name, host.position));
         doomed.flat_map(|host| host.disk.claims()).map(|(name, _)| name).collect()
     }
 
     fn deletes_data(&self, seen: &Observation, step: &Step) -> bool {
         let (Step::Close(seat) | Step::Wipe(seat)) = step else { return false };
-        seen.topology.host(seat).is_some_and(|host| host.disk.is_ephemeral())
+        seen.topology.host(seat).is_some_and(|host| {
+            host.disk.is_ephemeral() || (host.seeding.is_in_place && matches!(step, Step::Wipe(_)))
+        })
     }
 
     /// Pods that have lost their StatefulSet carry the override themselves.

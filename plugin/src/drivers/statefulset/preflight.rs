@@ -1,40 +1,45 @@
 //! Whether a join would work, asked before anything is changed.
 
-use etcd_guard_shared::api;
 use etcd_guard_shared::assess::Observation;
 use etcd_guard_shared::credentials::CertificateRole;
-use etcd_guard_shared::hosts::{DiskKind, EtcdPod, Host};
-use etcd_guard_shared::quorum::{Health, SeatState, Step};
+use etcd_guard_shared::hosts::{DiskKind, Host};
+use etcd_guard_shared::quorum::{Health, MemberId, SeatState, Step};
 use etcd_guard_shared::spec::{Url, is_observed};
 use k8s_openapi::api::apps::v1::StatefulSet;
-use k8s_openapi::api::core::v1::Service;
-use kube::{Api, ResourceExt};
+use k8s_openapi::api::core::v1::Pod;
 
-use super::template::REVISION;
+use super::peer_urls;
+use super::seed::{Seed, rehearse};
 use super::workload::Workload;
 use crate::drivers::Observed;
 use crate::terminal::error::Result;
+use crate::terminal::words::series;
 
 /// Why not, and what to change.
-type Check = std::result::Result<(), String>;
+type Check<T = ()> = std::result::Result<T, String>;
 
 pub(super) async fn check(at: Observed<'_>, steps: &[Step]) -> Result<()> {
     let Observed { etcd, seen, .. } = at;
     let joining =
         |host: &&Host| steps.iter().any(|step| matches!(step, Step::Invite(seat) if *seat == host.name));
     let joiners: Vec<_> = seen.topology.hosts.iter().filter(joining).collect();
-    for joiner in &joiners {
-        let checked = match &Workload::of(at) {
-            Some(workload) => {
-                Preflight { workload, seen, set: workload.set, joiner, joiners: &joiners }.run().await
-            }
-            None => Err("its Pods have no StatefulSet.\nCreate it again, with the same replicas.".to_owned()),
-        };
-        checked.map_err(|why| {
-            etcd.name.refusal(format!("cannot take {} as a new member: {why}", joiner.name))
-        })?;
+    let refusal =
+        |who: &str, why: String| etcd.name.refusal(format!("cannot take {who} as a new member: {why}"));
+    let names = series(joiners.iter().map(|joiner| joiner.name.as_str()));
+    if joiners.is_empty() {
+        return Ok(());
     }
-    Ok(())
+    let no_set = || "its Pods have no StatefulSet.\nCreate it again, with the same replicas.".to_owned();
+    let workload = &Workload::of(at).ok_or_else(|| refusal(&names, no_set()))?;
+    let mut seeds = Vec::new();
+    for joiner in &joiners {
+        let seed = Preflight { workload, seen, set: workload.set, joiner, joiners: &joiners }.run().await;
+        let seed = seed.map_err(|why| refusal(&joiner.name, why))?;
+        // One that is under way has shown that it fits.
+        seeds
+            .extend(Some(seed).filter(|_| joiner.seeding.pod.is_none() && joiner.seeding.made_for.is_none()));
+    }
+    rehearse(workload, &seeds).await.map_err(|why| refusal(&names, why))
 }
 
 /// Whether Kubernetes is only a moment behind: the controller on the spec, or a probe on a healthy member.
@@ -55,63 +60,63 @@ struct Preflight<'a> {
     joiners: &'a [&'a Host],
 }
 
-impl Preflight<'_> {
-    async fn run(&self) -> Check {
+impl<'a> Preflight<'a> {
+    async fn run(&self) -> Check<(Seed<'a>, Pod)> {
         self.storage()?;
         if let Some(why) = self.joiner.obstacle() {
             return Err(format!("{why}.\nFix that first."));
         }
-        self.workload.edits_to_join(&self.joiner.name).await.map_err(|why| format!("{why}."))?;
-        let peer_urls = self.peer_urls().await?;
-        self.no_rollout()?;
+        let seed = self.workload.seed(self.joiner).await?;
+        let listed = peer_urls::of(self.seen, self.joiner).ok_or("the template gives it no peer URL of its own before it starts.\nBuild --initial-advertise-peer-urls from the Pod's name.")?;
+        let peer_urls: Vec<Url> = listed.iter().filter_map(|url| url.parse().ok()).collect();
+        if peer_urls.iter().any(|url| url.tls) && !seed.settings.has_peer_tls {
+            return Err("its template does not show its peer certificate.\nSet ETCD_PEER_CERT_FILE and the like in `env`, in place of the flags.".to_owned());
+        }
         self.predecessors()?;
-        let (certificates, service) = tokio::join!(self.certificates(&peer_urls), self.service(&peer_urls));
-        certificates.and(service)
+        self.service(&peer_urls)?;
+        self.certificates(&peer_urls).await?;
+        let pod = seed.joining(&self.workload.learner(MemberId(0), listed), self.workload.at.wipe_image);
+        Ok((seed, pod))
     }
 
     fn storage(&self) -> Check {
         match &self.joiner.disk.kind {
-            DiskKind::Claim(_) => Ok(()),
-            // A seat that is open already is no worse off with a member than without.
-            DiskKind::Ephemeral(_) if self.joiner.state == SeatState::Open => Ok(()),
-            DiskKind::Ephemeral(kind) => Err(format!(
-                "its data would be on {kind}. From there a Pod comes back empty, and may start a second cluster.\n\
-                 Give the StatefulSet a volumeClaimTemplate."
-            )),
-            _ => Err("its volume is not a PVC, so we can neither see nor wipe what a former member left there.\nGive the StatefulSet a volumeClaimTemplate.".to_owned()),
-        }
+   DiskKind::Claim(name) if self.has_template_for(name) => Ok(()),
+   DiskKind::Ephemeral(kind) => Err(format!(
+    "its data would be on {kind}, which no other Pod can fill for it.\n\
+     Move it to PVCs: see \"Moving off an emptyDir\" in the runbooks."
+   )),
+   _ if self.joiner.seeding.is_in_place => self.host_path(),
+   _ => Err("its volume is not from a volumeClaimTemplate, so we can neither wipe nor make it.\nGive the StatefulSet one.".to_owned()),
+  }
     }
 
-    async fn peer_urls(&self) -> std::result::Result<Vec<Url>, String> {
-        let is_taken = |url: &String| {
-            let mut others =
-                self.seen.members.iter().filter(|member| member.host.as_ref() != Some(&self.joiner.name));
-            others.any(|member| member.listed.peer_urls.contains(url))
+    fn has_template_for(&self, claim: &str) -> bool {
+        let templates = self.set.spec.iter().flat_map(|spec| spec.volume_claim_templates.iter().flatten());
+        templates
+            .filter_map(|it| it.metadata.name.as_ref())
+            .any(|name| format!("{name}-{}", self.joiner.name) == claim)
+    }
+
+    /// Every Pod is on the one node, so a directory that is not its own holds a live member's data.
+    fn host_path(&self) -> Check {
+        let directories = |host: &Host| {
+            host.pod
+                .iter()
+                .map(AsRef::as_ref)
+                .chain(host.template())
+                .flat_map(|etcd| etcd.host_directories())
+                .collect::<Vec<_>>()
         };
-        match self.workload.peer_urls(&self.joiner.name).await {
-            Some(urls) if !urls.iter().any(is_taken) => Ok(urls.iter().filter_map(|url| url.parse().ok()).collect()),
-            _ => Err("the template gives it no peer URL of its own before it starts.\nBuild --initial-advertise-peer-urls from the Pod's name.".to_owned()),
+        let own = directories(self.joiner);
+        let others = self.seen.topology.hosts.iter().filter(|host| host.name != self.joiner.name);
+        if own.is_empty() || others.flat_map(directories).any(|other| own.contains(&other)) {
+            return Err("it has no directory of its own on the hostPath.\nBuild its data directory from the Pod's name.".to_owned());
         }
-    }
-
-    /// Relabelling Pods in the middle of a rollout would pass old ones off as new.
-    fn no_rollout(&self) -> Check {
-        let strategy =
-            self.set.spec.as_ref().and_then(|spec| spec.update_strategy.as_ref()?.type_.as_deref());
-        if self.seen.cluster.template_borrowed || strategy == Some("OnDelete") {
-            return Ok(());
-        }
-        let latest = self.set.status.as_ref().and_then(|status| status.update_revision.as_ref());
-        let is_outdated =
-            |etcd: &EtcdPod| etcd.pod.uid().is_some() && etcd.pod.labels().get(REVISION) != latest;
-        if is_observed(self.set) && !self.bystanders().filter_map(|host| host.pod.as_deref()).any(is_outdated)
-        {
-            return Ok(());
-        }
-        let (namespace, name) = (self.set.namespace().unwrap_or_default(), self.set.name_any());
-        Err(format!(
-            "a rollout of its Pods is not finished.\nWait for it: kubectl rollout status sts/{name} -n {namespace}"
-        ))
+        match self.workload.at.wipe_image {
+   Some(_) => Ok(()),
+   None => Err("its hostPath must be wiped first, which etcd's image cannot do.\nName an image that has `rm`, such as busybox, with --wipe-image.".to_owned()),
+  }
     }
 
     fn predecessors(&self) -> Check {
@@ -120,7 +125,7 @@ impl Preflight<'_> {
             .find(|host| is_ordered(self.set) && host.position < self.joiner.position && !host.ready)
         {
             Some(host) => Err(format!(
-                "under OrderedReady its Pod would wait for {}, which is not Ready.\nMend that Pod first.",
+                "under OrderedReady its Pod would wait for {}, which is not Ready.\nFix that Pod first.",
                 host.name
             )),
             None => Ok(()),
@@ -135,12 +140,12 @@ impl Preflight<'_> {
             });
         let Some((member, sibling)) = sibling else { return Ok(()) };
         let (Some(old), Some(new)) =
-            (self.workload.template(sibling).await, self.workload.template(&self.joiner.name).await)
+            (self.seen.topology.host(sibling).and_then(Host::template), self.joiner.template())
         else {
             return Ok(());
         };
         let old_peers: Vec<Url> = member.listed.peers().collect();
-        for certificate in self.workload.at.connections.certificates(&new).await {
+        for certificate in self.workload.at.connections.certificates(new).await {
             let (siblings, ours) = match certificate.role {
                 CertificateRole::Server => {
                     (old.settings.client_urls.as_slice(), new.settings.client_urls.as_slice())
@@ -161,37 +166,23 @@ impl Preflight<'_> {
         Ok(())
     }
 
-    /// A learner fails its probe until it is promoted, which waits until its peers can find it. And peers that
-    /// use TLS look its name up before they answer, so it exits before it is Ready even with no probe.
-    async fn service(&self, peer_urls: &[Url]) -> Check {
+    fn service(&self, peer_urls: &[Url]) -> Check {
         let name = self.set.spec.as_ref().and_then(|spec| spec.service_name.as_deref()).unwrap_or_default();
-        let is_probed = self.joiner.pod.as_ref().is_some_and(|etcd| etcd.container.readiness_probe.is_some());
-        let needs_dns_first = is_probed || peer_urls.iter().any(|url| url.tls);
-        let place = self
-            .workload
-            .at
-            .etcd
-            .in_kubernetes()
-            .filter(|_| needs_dns_first && peer_urls.iter().any(|url| url.resolves_through(name)));
-        let Some(place) = place else { return Ok(()) };
-        match api::get(&Api::<Service>::namespaced(place.kube.clone(), place.target.namespace()), name).await
+        match self.seen.topology.lacks_peer_service()
+            && peer_urls.iter().any(|url| url.resolves_through(name))
         {
-            Ok(None) => Err(format!("its peers' Service {name} is missing.\nCreate it again.")),
-            Ok(Some(service))
-                if service.spec.as_ref().and_then(|spec| spec.publish_not_ready_addresses) != Some(true) =>
-            {
-                Err(format!(
-                    "Service {name} hides Pods that are not Ready, so its peers could not find it.\nSet publishNotReadyAddresses: true."
-                ))
-            }
-            // A user who may not read Services is no reason to think this one wrong.
-            Ok(Some(_)) | Err(_) => Ok(()),
+            true => Err(format!("its peers' Service {name} is missing.\nCreate it again.")),
+            false => Ok(()),
         }
     }
 
     fn bystanders(&self) -> impl Iterator<Item = &Host> {
         let is_joining = |host: &Host| self.joiners.iter().any(|joiner| joiner.name == host.name);
-        self.seen.topology.hosts.iter().filter(move |host| host.state == SeatState::Open && !is_joining(host))
+        self.seen
+            .topology
+            .hosts
+            .iter()
+            .filter(move |host| host.state == SeatState::Open && !host.is_sibling && !is_joining(host))
     }
 }
 

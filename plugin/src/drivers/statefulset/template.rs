@@ -1,10 +1,8 @@
-//! Borrowing the template, and giving it back as if it had never been touched.
+//! Giving back a template that the first release has borrowed for a join, as if it had never been touched.
 
 use std::collections::BTreeSet;
 
 use etcd_guard_shared::api::{self, ApiError, FIELD_MANAGER};
-use etcd_guard_shared::assess::UPDATE_STRATEGY;
-use etcd_guard_shared::hosts::Host;
 use etcd_guard_shared::ledger::BorrowedTemplate;
 use k8s_openapi::api::apps::v1::StatefulSet;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ManagedFieldsEntry;
@@ -15,44 +13,12 @@ use serde_json::{Value, json};
 use super::patch::TestedPatch;
 use super::workload::Workload;
 use crate::drivers::{Recorder, StepError};
-use crate::terminal::error::Error;
 use crate::terminal::output;
 
+const UPDATE_STRATEGY: &str = "/spec/updateStrategy";
 pub(super) const REVISION: &str = "controller-revision-hash";
 
 impl Workload<'_> {
-    /// One patch sets the strategy, the member list and the replicas, so no Pod is ever made from half of it.
-    pub(super) async fn borrow_template(&self, journal: &dyn Recorder, seat: &Host) -> Result<(), StepError> {
-        let edits = self
-            .edits_to_join(&seat.name)
-            .await
-            .map_err(|why| StepError::Fatal(Error::Refused(why.to_string())))?;
-        if !edits.is_empty() {
-            let revision = self
-                .set
-                .status
-                .as_ref()
-                .and_then(|status| status.update_revision.clone())
-                .unwrap_or_default();
-            let untouched = BorrowedTemplate {
-                revision,
-                edits: Vec::new(),
-                managers: self.set.managed_fields().to_vec(),
-            };
-            journal
-                .note(&|journal| {
-                    let recorded = &mut journal.template.get_or_insert_with(|| untouched.clone()).edits;
-                    recorded.retain(|edit| !edits.contains(edit));
-                    recorded.extend(edits.iter().cloned());
-                })
-                .await?;
-        }
-        let mut patch = self.opening(seat);
-        edits.iter().for_each(|edit| patch.set(&edit.path, edit.before.as_ref(), Some(&edit.after)));
-        self.apply(patch).await?;
-        Ok(())
-    }
-
     pub(super) async fn restore_template(&self, journal: &dyn Recorder) -> Result<(), StepError> {
         let Some(borrowed) =
             self.at.seen.ledger.journal.as_ref().and_then(|journal| journal.template.as_ref())

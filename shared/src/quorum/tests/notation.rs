@@ -196,7 +196,7 @@ pub(super) fn show_change(shown: &Change) -> String {
         .unwrap()
 }
 
-pub(super) fn step(step: &Step) -> String {
+pub(crate) fn step(step: &Step) -> String {
     match step {
         Step::MoveLeader(who) => format!("lead {}", who.name),
         Step::Remove(who) => format!("remove {}", who.name),

@@ -7,7 +7,6 @@ use proptest::sample::select;
 use super::notation;
 use crate::quorum::{
     Change, Cluster, Consensus, Data, Goal, Health, Member, MemberId, Role, SeatState, Step, judge,
-    next_step, plan,
 };
 
 const HEALTH: &[&str] = &["up", "up", "up", "up", "up", "up+leaving", "down", "unknown"];
@@ -110,7 +109,7 @@ fn is_safe(cluster: &Cluster, change: &Change) -> bool {
 
 /// Follows the plan, if there is one, checking each step, and returns where it ends.
 fn follow(mut cluster: Cluster, goal: &Goal) -> Option<Cluster> {
-    let steps = plan(&cluster, goal).ok()?;
+    let steps = goal.plan(&cluster).ok()?;
     for step in &steps {
         if let Some(change) = step.change(&cluster) {
             assert!(judge(&cluster, &change).is_ok(), "{step:?} is not admitted");
@@ -125,7 +124,7 @@ fn follow(mut cluster: Cluster, goal: &Goal) -> Option<Cluster> {
         cluster.apply(step);
         assert!(most(&cluster.voters().collect::<Vec<_>>(), is_up), "no quorum after {step:?}");
     }
-    assert_eq!(next_step(&cluster, goal), Ok(None), "the plan does not end");
+    assert_eq!(goal.next_step(&cluster), Ok(None), "the plan does not end");
     assert!(!cluster.template_borrowed);
     Some(cluster)
 }
@@ -221,7 +220,7 @@ proptest! {
             prop_assert_eq!(before.state, after.state);
         }
         if left.is_empty() {
-            prop_assert_eq!(plan(&end, &Goal::repair(&end).0), Ok(Vec::new()));
+            prop_assert_eq!(Goal::repair(&end).0.plan(&end), Ok(Vec::new()));
         }
     }
 }

@@ -1,7 +1,7 @@
 //! Runs the tables beside it.
 
 use super::notation;
-use crate::quorum::{Cluster, Goal, Refusal, Step, Task, judge, plan};
+use crate::quorum::{Cluster, Goal, Refusal, Step, Task, judge};
 use crate::table::{Row, check, rows};
 
 const VERDICTS: &str = include_str!("verdicts.txt");
@@ -25,7 +25,7 @@ fn plans() {
 }
 
 fn steps(cluster: &Cluster, goal: Result<(Goal, Vec<Refusal>), Refusal>) -> String {
-    match goal.and_then(|(goal, left)| Ok((plan(cluster, &goal)?, left))) {
+    match goal.and_then(|(goal, left)| Ok((goal.plan(cluster)?, left))) {
         Ok((steps, left)) => {
             let parts: Vec<_> = steps
                 .iter()
@@ -66,15 +66,15 @@ fn every_plan_resumes_after_every_step() {
     for Row { line, given, question, .. } in rows(PLANS) {
         let mut cluster = notation::cluster(given);
         let Ok((goal, _)) = notation::goal(&cluster, question) else { continue };
-        let Ok(steps) = plan(&cluster, &goal) else { continue };
+        let Ok(steps) = goal.plan(&cluster) else { continue };
         for (done, step) in (1..).zip(&steps) {
             cluster.apply(step);
             let rest = Ok(steps[done..].to_vec());
-            assert_eq!(plan(&cluster, &goal), rest, "line {line}, with the recorded goal, after {step:?}");
+            assert_eq!(goal.plan(&cluster), rest, "line {line}, with the recorded goal, after {step:?}");
             // `scale` names an end state, so it needs the record only to know whose return to wait for.
             if question.starts_with("scale") {
                 let (afresh, _) = notation::goal(&cluster, question).unwrap();
-                let afresh = plan(&cluster, &afresh).map(writes);
+                let afresh = afresh.plan(&cluster).map(writes);
                 assert_eq!(afresh, rest.map(writes), "line {line}, with a new goal, after {step:?}");
             }
         }
@@ -85,7 +85,7 @@ fn every_plan_resumes_after_every_step() {
 fn an_absurd_size_in_a_recorded_goal_does_not_hang_the_planner() {
     let cluster = notation::cluster("up up up");
     let goal = Goal { tasks: vec![Task::follow(&cluster, usize::MAX)] };
-    assert_eq!(notation::step(&plan(&cluster, &goal).unwrap()[0]), format!("[{} voters]", usize::MAX));
+    assert_eq!(notation::step(&goal.plan(&cluster).unwrap()[0]), format!("[{} voters]", usize::MAX));
 }
 
 #[test]

@@ -1,4 +1,5 @@
 mod detect;
+mod inherited;
 mod join;
 mod settings;
 mod sources;

@@ -12,7 +12,7 @@ use std::iter::successors;
 use self::world::{Fault, SEATS, Volume, World};
 use crate::assess::Observation;
 use crate::fixtures::observe;
-use crate::quorum::{Change, Consensus, Data, Goal, Health, History, Step, plan};
+use crate::quorum::{Change, Consensus, Data, Goal, Health, History, Step};
 
 #[derive(Clone, Copy, Debug)]
 #[expect(dead_code, reason = "the fields are printed in a counterexample")]
@@ -121,7 +121,7 @@ impl Model {
 /// The whole command at once. Each seat that it joins gets the data of a member that is healthy.
 fn run(mut world: World, seen: &Observation, goal: &Goal, by_name: bool) -> Option<World> {
     seen.history.may_pursue(&seen.cluster, goal, by_name).ok().filter(|()| seen.blind.is_none())?;
-    for step in plan(&seen.cluster, goal).ok()? {
+    for step in goal.plan(&seen.cluster).ok()? {
         if let Step::AddLearner(name) = step {
             let donor =
                 seen.cluster.voters().find(|voter| voter.health == Health::Healthy && voter.name != name)?;

@@ -10,7 +10,7 @@ use super::numbered::{Map, Numbered};
 use super::world::{SEATS, World};
 use super::{Flaw, Scenario};
 use crate::ledger::{Ledger, Precondition, Reservation};
-use crate::quorum::{Change, Cluster, Data, Goal, MemberId, Role, judge, next_step};
+use crate::quorum::{Change, Cluster, Data, Goal, MemberId, Role, judge};
 
 /// The clock stands still. A reservation expires by having its end moved here.
 const NOW: Timestamp = Timestamp::UNIX_EPOCH;
@@ -83,7 +83,7 @@ impl Callers {
     /// The plugin's next write, unless it is done, waits or is refused.
     pub(super) fn step(&mut self, world: usize, basis: usize, goal: usize) -> Option<Decision> {
         let view = self.observe(world, basis);
-        let step = next_step(&view.cluster, &self.goals.values[goal]).ok()??;
+        let step = self.goals.values[goal].next_step(&view.cluster).ok()??;
         self.decide(world, basis, Act::of(&step)?, step.change(&view.cluster))
     }
 

@@ -2,7 +2,7 @@
 
 use super::act::{Act, Verb};
 use super::world::{Listing, Pod, SEATS, World};
-use crate::quorum::{Change, Goal, judge, next_step};
+use crate::quorum::{Change, Goal, judge};
 
 /// Several times what any goal here takes.
 const MOST_STEPS: usize = 100;
@@ -44,7 +44,7 @@ fn run(world: &mut World, goal: &Goal) -> bool {
     for _ in 0..MOST_STEPS {
         calm(world);
         let cluster = world.observe();
-        let Ok(next) = next_step(&cluster, goal) else { return false };
+        let Ok(next) = goal.next_step(&cluster) else { return false };
         let Some(step) = next else { return true };
         let is_admitted = step.change(&cluster).is_none_or(|change| judge(&cluster, &change).is_ok());
         // Kubernetes has come to rest, so a wait would never end.

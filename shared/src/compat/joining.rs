@@ -2,15 +2,15 @@
 
 use serde_json::json;
 
-use super::Observation;
+use crate::assess::Observation;
 use crate::quorum::{Seat, SeatState};
 use crate::spec::{self, CannotJoin, FieldEdit, Settings};
 
-pub const UPDATE_STRATEGY: &str = "/spec/updateStrategy";
+const UPDATE_STRATEGY: &str = "/spec/updateStrategy";
 
 impl Observation {
     /// The edits that the StatefulSet still needs for a new Pod on `seat`, which now would have `settings`.
-    pub fn edits_to_join(&self, seat: &str, settings: &Settings) -> Result<Vec<FieldEdit>, CannotJoin> {
+    fn edits_to_join(&self, seat: &str, settings: &Settings) -> Result<Vec<FieldEdit>, CannotJoin> {
         let set = self.topology.set.as_deref().ok_or(CannotJoin::NoEtcd)?;
         // etcd compares the peer URLs, and looks only for its own name.
         let entries = self.members.iter().flat_map(|member| {
