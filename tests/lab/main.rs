@@ -6,7 +6,8 @@ mod shared {
     mod create;
     mod disruptions;
     mod history;
-    mod layouts;
+    mod joins;
+mod layouts;
     mod release;
     mod repair;
     mod restarts;

@@ -1,6 +1,6 @@
 # Like the kamaji-etcd chart: OrderedReady, no readiness probe, mutual TLS for clients and for peers, and auth on.
 # The root user's certificate is in a Secret that the pod does not mount.
-# The certificates lack localhost. The Service hides unready Pods, which with peer TLS keeps any new member out.
+# The certificates lack localhost. The Service hides unready Pods, which with peer TLS keeps a seed Pod out.
 apiVersion: v1
 kind: Service
 metadata: {name: kamaji-etcd}

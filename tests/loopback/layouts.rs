@@ -73,7 +73,7 @@ fn the_member_list_in_a_config_map_under_ordered_ready() {
 }
 
 #[test]
-fn a_config_file_for_each_member_cannot_be_told_to_join() {
+fn a_config_file_for_each_member() {
     let mut layout = Layout::of(3);
     let settings: String =
         layout.take_flags().iter().map(|(name, value)| format!("{name}: {value}\n")).collect();
@@ -89,12 +89,12 @@ fn a_config_file_for_each_member_cannot_be_told_to_join() {
         })
         .start();
 
-    etcd.assert_refused("scale sts/etcd --replicas 4 --yes", CONFIG_FILE);
-    assert_shrinks(&etcd);
+    etcd.assert_refused("scale sts/etcd --replicas 4 --yes", "\"/etc/config/etcd-3.yaml\" is in no ConfigMap");
+assert_shrinks_and_grows(&etcd);
 }
 
 #[test]
-fn a_shell_script_cannot_be_told_to_join() {
+fn a_shell_script_whose_peer_urls_follow_no_pattern() {
     let mut layout = Layout::of(3);
     let flags: String =
         layout.take_flags().iter().map(|(name, value)| format!(" --{name} {value}")).collect();
@@ -104,8 +104,8 @@ fn a_shell_script_cannot_be_told_to_join() {
     let etcd =
         layout.edit_container(|container| container["command"] = json!(["/bin/sh", "-c", script])).start();
 
-    etcd.assert_refused("scale sts/etcd --replicas 4 --yes", SHELL_SCRIPT);
-    assert_shrinks(&etcd);
+etcd.assert_refused("scale sts/etcd --replicas 4 --yes", "no peer URL of its own");
+assert_shrinks(&etcd);
 }
 
 #[test]

@@ -25,6 +25,7 @@ mod status;
 // Both, on all that is not a plain StatefulSet.
 mod endpoints;
 mod etcdadm;
+mod joins;
 mod kubeadm_control_plane;
 mod layouts;
 mod nodes;

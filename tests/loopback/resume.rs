@@ -3,11 +3,11 @@
 use etcd_guard_tests::command::{Running, Signal};
 use etcd_guard_tests::loopback::EtcdSet;
 use etcd_guard_tests::prelude::*;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 const GROW: &str = "scale sts/etcd --replicas 2 --yes";
 
-/// A plugin that has added a learner and edited the template, and waits for a Pod that does not start.
+/// A plugin that has added a learner, and waits for a seed Pod that does not start.
 fn half_way(etcd: &EtcdSet, flags: &str) -> Running {
     etcd.hold(1);
     let mut plugin = etcd.plugin_command(GROW).line(flags).spawn();
@@ -97,12 +97,47 @@ fn a_repair_that_was_interrupted_goes_on_with_its_learner() {
     etcd.crash_minority(&[1]);
     etcd.ctl.remove(1);
     let mut first = etcd.plugin_command("repair --yes --delete-data").spawn();
-    eventually("it waits for the learner", || first.output().contains("> Wait for etcd-1 to catch up"));
+    eventually("it waits for the learner", || first.output().contains("> Seed the volume of etcd-1"));
     drop(first);
 
     let mut second = etcd.plugin_command("repair --yes --delete-data").spawn();
-    eventually("it waits again", || second.output().contains("> Wait for etcd-1 to catch up"));
+    eventually("it waits again", || second.output().contains("> Seed the volume of etcd-1"));
     etcd.revive(1);
     second.wait().succeeds();
     assert_eq!(etcd.ctl.voters(), pod_names(3));
+}
+
+#[test]
+fn a_join_that_the_first_release_left_half_done_is_finished_and_its_template_given_back() {
+const COMMAND: &str = "/spec/template/spec/containers/0/command";
+let etcd = EtcdSet::of(1);
+let (set, running) = (etcd.get("statefulsets/etcd"), etcd.incarnations([0]));
+let url = |ordinal| format!("http://{}:2380", etcd.address(ordinal));
+etcd.ctl.run(&format!("member add etcd-1 --learner --peer-urls {}", url(1)));
+
+let mut joining = set.pointer(COMMAND).unwrap().clone();
+joining[8] = format!("--initial-cluster=etcd-0={},etcd-1={}", url(0), url(1)).into();
+joining[9] = "--initial-cluster-state=existing".into();
+let edits = [("/spec/updateStrategy", json!({"type": "OnDelete"})), (COMMAND, joining)];
+let journal = json!({
+"command": "scale --replicas 2",
+"goal": [{"join": "etcd-1"}, "restoreTemplate"],
+"template": {
+"revision": set["status"]["updateRevision"],
+"edits": edits.each_ref().map(|(path, after)| json!({"path": path, "before": set.pointer(path), "after": after})),
+},
+});
+let annotations = json!({"etcd-guard.io/ledger": json!({"version": 1, "journal": journal}).to_string()});
+let metadata = json!({"name": "etcd-guard-sts-etcd", "annotations": annotations});
+etcd.create(json!({"apiVersion": "coordination.k8s.io/v1", "kind": "Lease", "metadata": metadata}));
+let edits = edits.into_iter().chain([("/spec/replicas", json!(2))]);
+let patch = Value::from_iter(edits.map(|(path, value)| json!({"op": "replace", "path": path, "value": value})));
+etcd.kubectl_command("patch sts/etcd --type json -p").arg(patch.to_string()).run_for_a_verdict().succeeds();
+let learner = etcd.ctl.members().learner().unwrap().id;
+
+etcd.plugin(GROW).succeeds().says("finishes the interrupted").says("Restore the template");
+
+assert_grown(&etcd, set["spec"].clone());
+etcd.kubectl("rollout status sts/etcd --timeout 60s").succeeds();
+assert_eq!((etcd.ctl.member(1).id, etcd.incarnations([0])), (learner, running));
 }

@@ -17,8 +17,6 @@ pub const TIMED_OUT: &str = "which is the --timeout";
 
 // Why a StatefulSet cannot grow.
 pub const ON_EMPTY_DIR: &str = "its data would be on an emptyDir";
-pub const CONFIG_FILE: &str = "etcd reads the config file";
-pub const SHELL_SCRIPT: &str = "a shell script works out etcd's flags";
 
 /// Whether a request failed because its review took too long, in the words of the webhook or the API server.
 pub fn is_late(error: &str) -> bool {

@@ -1,6 +1,7 @@
 use etcd_guard_shared::credentials::{CertificateFacts, CertificateRole, MountedCertificate};
 use etcd_guard_shared::fixtures::{NOW, id};
 use etcd_guard_shared::ledger::Journal;
+use etcd_guard_shared::quorum::ManagedBy;
 use jiff::SignedDuration;
 
 use super::findings::{self, Code, Finding, Severity};
@@ -43,27 +44,28 @@ fn a_dead_member_gets_the_command_for_its_kind_of_host() {
 
 #[test]
 fn a_product_that_replaces_members_itself_is_not_fought() {
+    let managed = |line| {
+        State::of(line)
+            .with(|it| it.seen.topology.policy.members = ManagedBy::Product { replace: "Ask the operator." })
+    };
     let logs = Some("kubectl -n db logs etcd-2 -c etcd --tail=20");
-    only(&State::of("up up refuses+crashing (bitnami)"), Code::MemberDown, "the entrypoint removes", logs);
-    only(
-        &State::of("up up refuses+crashing+log=bootstrapped (bitnami)"),
-        Code::LostData,
-        "the entrypoint removes",
-        None,
-    );
-    only(
-        &State::of("up up up refuses+unlisted (bitnami)"),
-        Code::HostWithoutMember,
-        "the entrypoint removes",
-        None,
-    );
+    only(&managed("up up refuses+crashing"), Code::MemberDown, "Ask the operator.", logs);
+    only(&managed("up up refuses+crashing+log=bootstrapped"), Code::LostData, "Ask the operator.", None);
+    only(&managed("up up up refuses+unlisted"), Code::HostWithoutMember, "Ask the operator.", None);
+    // It promotes its own learners, so `repair` leaves them.
+    assert!(findings::of(&managed("up up up up+learner")).iter().all(|it| it.fix.is_none()));
+}
+
+#[test]
+fn what_a_join_or_a_shrink_has_left_is_found_with_no_journal() {
+    only(&State::of("up up up+made-for-it"), Code::UnfinishedCommand, "has not finished", Some(REPAIR));
+    let shrunk = State::of("up up up unprobed+dropped+no-pod+unlisted");
+    only(&shrunk, Code::LeftoverClaim, "data-etcd-3", Some(REPAIR_AND_WIPE));
 }
 
 #[test]
 fn no_command_is_offered_that_the_planner_would_refuse() {
     let fixes = |line| findings::of(&State::of(line)).into_iter().filter_map(|it| it.fix).collect::<String>();
-    // The product promotes its own learners, so `repair` leaves them.
-    assert_eq!(fixes("up up up up+learner (bitnami)"), "");
     // Removing the healthy one would leave one of two.
     let state = State::of("up up refuses+crashing (machines)");
     let member = &state.seen.cluster.members[1];

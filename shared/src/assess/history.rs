@@ -3,13 +3,13 @@
 //! Probes are not simultaneous, followers lag, and a member that is cut off inflates its term. So of the figures
 //! only this counts: a linearizable read below a revision that was known before the read began.
 
-use std::collections::BTreeMap;
-
 use super::{Evidence, Matched, data};
-use crate::etcd::{AlarmKind, Status};
+use crate::etcd::{AlarmKind, ListedMember, Status};
 use crate::facts::{Facts, Probe};
 use crate::hosts::{DiskState, Host, Topology};
-use crate::quorum::{Contest, Data, Health, Member, SeatState, Side, Sign, WentBack, majority};
+use crate::quorum::{
+    Contest, Data, Health, Lifecycle, Member, MemberId, SeatState, Side, Sign, WentBack, majority,
+};
 
 /// A bootstrap starts in term 1, and then holds an election.
 const FIRST_TERM: u64 = 2;
@@ -52,6 +52,7 @@ impl<'a> Comparison<'a> {
             let is_no_further =
                 |other: &Vec<&Host>| self.side(other).revision.is_some_and(|other| Some(other) <= revision);
             !largest.iter().any(|host| self.is_newcomer(host) || self.is_below_mark(host))
+                && largest.iter().any(|host| self.cannot_have_bootstrapped(host))
                 && others().all(is_no_further)
         };
         Some(Contest {
@@ -74,21 +75,38 @@ impl<'a> Comparison<'a> {
     }
 
     fn several_clusters(&self) -> Option<(Sign, Sides<'a>)> {
-        let (mut sides, mut seen) = (BTreeMap::<_, Vec<_>>::new(), Vec::new());
+        let (mut sides, mut sign) = (Vec::<Vec<(&Host, &Status)>>::new(), Sign::SeveralClusters);
         for (host, status) in self.answers() {
             // Two endpoints may well lead to one member.
-            let earlier = seen
-                .iter()
-                .filter(|it| **it == (status.cluster_id, status.id) && self.topology.is_in_kubernetes());
-            sides.entry((earlier.count(), status.cluster_id)).or_default().push(host);
-            seen.push((status.cluster_id, status.id));
+            let repeats = |(_, other): &(&Host, &Status)| {
+                (other.cluster_id, other.id) == (status.cluster_id, status.id)
+                    && self.topology.is_in_kubernetes()
+            };
+            // `--force-new-cluster` keeps the cluster's ID. A member that was just added or removed still lists the others.
+            let is_apart = |it @ (other, theirs): &(&Host, &Status)| {
+                repeats(it)
+                    || theirs.cluster_id != status.cluster_id
+                    || (self.disowns(host, theirs) && self.disowns(other, status))
+            };
+            if sides.iter().flatten().any(repeats) {
+                sign = Sign::SeveralUnderOneId;
+            }
+            match sides.iter_mut().find(|side| !side.iter().any(is_apart)) {
+                Some(side) => side.push((host, status)),
+                None => sides.push(vec![(host, status)]),
+            }
         }
-        let sign = if sides.keys().any(|(repeat, _)| *repeat > 0) {
-            Sign::SeveralUnderOneId
-        } else {
-            Sign::SeveralClusters
-        };
-        (sides.len() > 1).then(|| (sign, sides.into_values().collect()))
+        let hosts = |side: Vec<(&'a Host, _)>| side.into_iter().map(|(host, _)| host).collect();
+        (sides.len() > 1).then(|| (sign, sides.into_iter().map(hosts).collect()))
+    }
+
+    /// Whether it serves reads, with a member list that lacks `other`.
+    fn disowns(&self, host: &Host, other: &Status) -> bool {
+        self.serving_list(host).is_some_and(|list| list.iter().all(|member| member.id != other.id))
+    }
+
+    fn serving_list(&self, host: &Host) -> Option<&'a [ListedMember]> {
+        self.probe(host).filter(|probe| probe.read.is_ok())?.members.as_deref().ok()
     }
 
     fn differing_revisions(&self) -> Option<(Sign, Sides<'a>)> {
@@ -137,18 +155,41 @@ impl<'a> Comparison<'a> {
             host.disk.created.is_some() && healthy.iter().all(|newer| host.disk.created < newer.disk.created)
         };
         let is_older = |host: &&Host| match self.matched.on(host) {
-            // A member shows its client URLs once it has run in this cluster.
-            Some(member) => {
+            Some(_) => {
                 was_seen(host)
                     || host.disk.state == DiskState::Original
-                    || (member.listed.client_urls.is_empty() && predates(host))
+                    || (self.is_stranger(host) && predates(host))
             }
             // A bootstrap forgets the members that have joined since the first.
             None => was_seen(host) || host.state == SeatState::Open,
         };
         let older: Vec<_> = rest.into_iter().filter(is_older).collect();
-        let are_newcomers = self.is_majority(&healthy) && healthy.iter().all(|host| self.is_newcomer(host));
-        (are_newcomers && !older.is_empty()).then(|| (Sign::NewerMajority, vec![healthy, older]))
+        let are_newcomers = healthy.iter().all(|host| self.is_newcomer(host));
+        let may_be_emptied = older.iter().any(|host| self.is_stranger(host))
+            && !healthy.iter().any(|host| self.cannot_have_bootstrapped(host));
+        (self.is_majority(&healthy) && !older.is_empty() && (are_newcomers || may_be_emptied))
+            .then(|| (Sign::NewerMajority, vec![healthy, older]))
+    }
+
+    /// Whether a bootstrap has listed its member, which has never run in this cluster. Only then does it show client URLs.
+    fn is_stranger(&self, host: &Host) -> bool {
+        self.probe(host).is_none()
+            && self
+                .matched
+                .on(host)
+                .is_some_and(|it| !it.listed.name.is_empty() && it.listed.client_urls.is_empty())
+    }
+
+    /// A volume that is emptied in place keeps its UID. But etcd bootstraps only as it starts, and only under certain IDs.
+    fn cannot_have_bootstrapped(&self, host: &Host) -> bool {
+        let has_joined = self
+            .matched
+            .on(host)
+            .is_some_and(|member| bootstrap_id(host, member).is_some_and(|id| id != member.listed.id));
+        host.lifecycle != Lifecycle::Ordinal
+            || has_joined
+            || host.is_first_run
+            || host.container_id().is_some_and(|id| self.facts.ledger.mark.containers.contains(id))
     }
 
     /// Whether its member got here by a bootstrap, and not by joining, on a volume that the first one did not have.
@@ -160,7 +201,9 @@ impl<'a> Comparison<'a> {
         is_other_cluster
             || self.was_bootstrapped_late(host)
             || data::has_moved(member, ledger)
-            || (is_unseen && host.disk.state == DiskState::Late && has_bootstrap_id(host, member))
+            || (is_unseen
+                && host.disk.state == DiskState::Late
+                && bootstrap_id(host, member) == Some(member.listed.id))
     }
 
     /// For volumes that were emptied in place before any mark was made. A leader never outlives its process, so one
@@ -201,14 +244,18 @@ impl<'a> Comparison<'a> {
     }
 
     fn side(&self, hosts: &[&Host]) -> Side {
+        // One that follows the other side's leader serves too, but could not go on without them.
+        let has_own_quorum = |host: &&&Host| {
+            self.serving_list(host)
+                .is_some_and(|list| hosts.len() >= majority(list.iter().filter(|it| !it.learner).count()))
+        };
         Side {
             seats: hosts.iter().map(|host| host.name.clone()).collect(),
             revision: hosts.iter().filter_map(|host| self.probe(host)?.revision()).max(),
             cluster: hosts
                 .iter()
-                .filter_map(|host| self.probe(host))
-                .find(|probe| probe.read.is_ok())
-                .and_then(|probe| probe.status.as_ref().ok())
+                .find(has_own_quorum)
+                .and_then(|host| self.probe(host)?.status.as_ref().ok())
                 .map(|status| status.cluster_id),
         }
     }
@@ -238,7 +285,6 @@ impl<'a> Comparison<'a> {
     }
 }
 
-fn has_bootstrap_id(host: &Host, member: &Evidence) -> bool {
-    host.pod.as_ref().and_then(|etcd| etcd.settings.bootstrap_id(&member.listed.peer_urls))
-        == Some(member.listed.id)
+fn bootstrap_id(host: &Host, member: &Evidence) -> Option<MemberId> {
+    host.pod.as_ref()?.settings.bootstrap_id(&member.listed.peer_urls)
 }

@@ -64,7 +64,16 @@ pub fn assess(facts: &Facts, now: Timestamp) -> Observation {
     // While it is contested, what the ledger knows is the evidence.
     if matched.blind.is_none() && contest.is_none() {
         remember(&matched, &cluster, known, &mut ledger, now);
-        ledger.mark.revision = revision.or(ledger.mark.revision);
+        if revision.is_some() {
+            let serving = matched
+                .members
+                .iter()
+                .zip(&cluster.members)
+                .filter(|(_, member)| member.health == Health::Healthy);
+            ledger.mark.containers =
+                serving.filter_map(|(it, _)| it.host?.container_id().map(str::to_owned)).collect();
+            ledger.mark.revision = revision;
+        }
         ledger.mark.discarded.retain(|uid| topology.hosts.iter().any(|host| host.data_uid() == Some(uid)));
     }
     ledger.settle(&mut cluster, now, |id| {

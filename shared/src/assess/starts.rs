@@ -18,7 +18,11 @@ pub(super) fn of(
             seat: host.name.clone(),
             holds_history: member.is_some_and(|member| holds_history(host, member, cluster, ledger)),
             bootstrap: next.etcd.settings.bootstrap().filter(|_| !topology.policy.joins_members),
-            obstacle: next.obstacle.clone().or_else(|| unserved_peer_url(member?, next)),
+            obstacle: next
+                .obstacle
+                .clone()
+                .or_else(|| unserved_peer_url(member?, next))
+                .or_else(|| lost_data(host, member?, next, cluster)),
         }
     };
     let wanted = topology.hosts.iter().filter(|host| host.state == SeatState::Open);
@@ -50,4 +54,14 @@ fn unserved_peer_url(member: &Evidence, next: &NextPod) -> Option<String> {
     let serves_none = member.listed.peers().all(|url| next.etcd.settings.refuses_peers(url.tls));
     serves_none
         .then(|| format!("its peers call it by {listed}, and its next Pod would listen by {served} only"))
+}
+
+fn lost_data(host: &Host, member: &Evidence, next: &NextPod, cluster: &Cluster) -> Option<String> {
+    if next.etcd.settings.forces_new_cluster() && cluster.voter_count() > 1 {
+        return Some(
+            "its template has force-new-cluster, which would make it a cluster of its own".to_owned(),
+        );
+    }
+    (member.answered() && host.pod.as_ref()?.data_is_hidden_from(&next.etcd))
+        .then(|| "its template now puts the data directory elsewhere, so it would start empty".to_owned())
 }

@@ -46,6 +46,8 @@ pub struct Host {
     pub(crate) presumed: Presumed,
     /// Its process began longer after the first volume was made than a first install takes.
     pub(crate) started_late: bool,
+    /// No other process has run on its volume.
+    pub(crate) is_first_run: bool,
     #[doc(hidden)]
     pub seeding: Seeding,
     /// It belongs to another StatefulSet of the same etcd.
@@ -168,6 +170,7 @@ impl Host {
             foreign: false,
             presumed: Presumed::default(),
             started_late: false,
+            is_first_run: false,
             seeding: Seeding::default(),
             is_sibling: false,
             next: None,

@@ -7,6 +7,8 @@ use super::Process;
 use crate::printable;
 use crate::spec::{self, Settings, Storage, Url, Via};
 
+const SHORTEST_RUN: jiff::SignedDuration = jiff::SignedDuration::from_secs(10);
+
 #[non_exhaustive]
 pub struct EtcdPod {
     pub pod: Pod,
@@ -43,6 +45,21 @@ impl EtcdPod {
     /// Whether the kubelet is done with it, although a finalizer may keep it.
     pub(crate) fn has_stopped_for_good(&self) -> bool {
         self.has_ended() || self.pod.metadata.deletion_grace_period_seconds == Some(0)
+    }
+
+    #[doc(hidden)]
+    pub fn is_on_a_pvc(&self) -> bool {
+        matches!(self.storage(), Storage::Claim(_))
+    }
+
+    /// Whether `next` is known to look for the data in another place.
+    pub(crate) fn data_is_hidden_from(&self, next: &Self) -> bool {
+        let place = |etcd: &Self| spec::data_place(&etcd.pod, &etcd.container, &etcd.settings);
+        // An init container may move it.
+        let has_init_containers = next.pod.spec.as_ref().is_some_and(|spec| spec.init_containers.is_some());
+        !has_init_containers
+            && !matches!(self.storage(), Storage::Ephemeral(_))
+            && place(self).zip(place(next)).is_some_and(|(now, then)| now != then)
     }
 
     pub(crate) fn container_id(&self) -> Option<&str> {
@@ -96,13 +113,17 @@ impl EtcdPod {
         })
     }
 
-    /// Its last run ended in an error, as it would on a corrupt database.
+    /// Its last run ended in an error, as on a corrupt database; or at once, as under an ID that its peers have removed.
     pub(crate) fn has_failed(&self) -> bool {
         let states = self
             .container_status()
             .into_iter()
             .flat_map(|status| status.state.iter().chain(&status.last_state));
-        states.filter_map(|state| state.terminated.as_ref()).next().is_some_and(|exit| exit.exit_code != 0)
+        states.filter_map(|state| state.terminated.as_ref()).next().is_some_and(|exit| {
+            let run = exit.started_at.as_ref().zip(exit.finished_at.as_ref());
+            exit.exit_code != 0
+                || run.is_some_and(|(start, end)| end.0.duration_since(start.0) < SHORTEST_RUN)
+        })
     }
 
     /// How etcdctl, run in this Pod, reaches its member.

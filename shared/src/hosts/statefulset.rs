@@ -152,6 +152,10 @@ impl SetObjects {
                 .started()
                 .zip(founded)
                 .is_some_and(|(started, founded)| started.duration_since(founded) > ORDERED_FOUNDING_TIME),
+            is_first_run: !etcd.has_crashed()
+                && created(etcd.pod.meta())
+                    .zip(seat.volume().and_then(created))
+                    .is_some_and(|(pod, volume)| pod.duration_since(volume) <= FOUNDING_TIME),
             next: seat.next.clone(),
             proposed: seat.proposed.clone(),
             ..Host::new(HostKind::Pod, name)

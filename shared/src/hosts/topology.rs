@@ -67,21 +67,25 @@ impl Topology {
     }
 
     /// The Service that gives a StatefulSet's Pods their names, if it was read and is there.
+    #[doc(hidden)]
     pub fn peer_service(&self) -> Option<&Service> {
         self.peer_service.found()
     }
 
+    #[doc(hidden)]
     pub fn lacks_peer_service(&self) -> bool {
         matches!(self.peer_service, Read::NotFound)
     }
 
     /// Whether a join has left a seed Pod, or a mark on a PVC, a Pod or the Service.
+    #[doc(hidden)]
     pub fn has_leftovers(&self) -> bool {
         self.hosts.iter().any(|host| !host.is_sibling && host.seeding.is_under_way())
             || self.peer_service().is_some_and(super::seed::is_published_for_a_join)
     }
 
     /// Whose ledger to use, if that is not its own.
+    #[doc(hidden)]
     pub fn shared_ledger(&self) -> Option<&Target> {
         self.shared_ledger.as_ref().map(|(target, _)| target)
     }

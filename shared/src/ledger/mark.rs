@@ -9,6 +9,8 @@ use serde::{Deserialize, Serialize};
 pub(crate) struct Mark {
     /// Of a linearizable read. It may be compared only with a read that began after the ledger was read.
     pub revision: Option<u64>,
+    /// The IDs of the containers that were serving then.
+    pub containers: BTreeSet<String>,
     /// The UIDs of the volumes, or else the hosts, whose data the user has chosen to give up.
     pub discarded: BTreeSet<String>,
 }

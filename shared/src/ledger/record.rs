@@ -205,6 +205,7 @@ impl Ledger {
     /// Forgets the history that it knew, for that of `cluster`. Counts as a reservation, so that no one undoes it.
     pub(crate) fn start_over(&mut self, cluster: MemberId, discarded: impl Iterator<Item = String>) {
         (self.cluster_id, self.members, self.mark.revision) = (Some(cluster), Vec::new(), None);
+        self.mark.containers.clear();
         self.mark.discarded.extend(discarded);
         self.sequence = self.sequence.wrapping_add(1);
     }

@@ -37,7 +37,7 @@ pub enum Sign {
     /// Those that serve are below this revision, which the ledger has seen, and another volume remains.
     BelowMark(u64),
     CorruptAlarm,
-    /// A majority runs on newer volumes than another member's, and did not join it.
+    /// A majority runs on newer or emptied volumes, and did not join the member that has an older one.
     NewerMajority,
 }
 
@@ -46,7 +46,7 @@ pub struct Side {
     pub seats: Vec<String>,
     /// `None` if it does not answer.
     pub revision: Option<u64>,
-    /// The ID of the cluster for which it serves reads, if it does.
+    /// The ID of the cluster for which it serves reads, if it has a quorum of its own.
     pub cluster: Option<MemberId>,
 }
 

@@ -46,5 +46,5 @@ pub use statefulset::is_observed;
 pub(crate) use statefulset::labels_of;
 pub use statefulset::{deletes_claims_when_scaled, etcd_container_of, ordinals, split_ordinal};
 pub use storage::EphemeralKind;
-pub(crate) use storage::{Storage, host_directories, other_claims, storage};
+pub(crate) use storage::{Storage, data_place, host_directories, other_claims, storage};
 pub use url::{InvalidUrl, Url};

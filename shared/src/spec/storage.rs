@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::fmt;
+use std::path::{Path, PathBuf};
 
 use k8s_openapi::api::core::v1::{Container, NodeSelectorTerm, Pod, Volume};
 
@@ -60,6 +61,21 @@ pub(crate) fn host_directories(pod: &Pod, container: &Container, settings: &Sett
         Some(format!("{}/{sub_path}/{below}", volume_of(pod, mount)?.host_path.as_ref()?.path))
     };
     directories.filter_map(on_node).collect()
+}
+
+/// The volume, and the path in it, of the data directory. `None` where the spec does not show them.
+pub(crate) fn data_place(
+    pod: &Pod,
+    container: &Container,
+    settings: &Settings,
+) -> Option<(Storage, PathBuf)> {
+    let directory = settings.data_dir.as_deref().filter(|path| path.starts_with('/') && !settings.opaque)?;
+    let path = match mount_at(container, directory) {
+        Some((mount, _)) if mount.sub_path_expr.is_some() => return None,
+        Some((mount, below)) => Path::new(mount.sub_path.as_deref().unwrap_or_default()).join(below),
+        None => directory.into(),
+    };
+    Some((storage(pod, container, settings), path))
 }
 
 /// The PVCs under the database or the log, but for one that [`storage`] gives.

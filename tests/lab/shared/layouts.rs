@@ -4,70 +4,79 @@ use etcd_guard_tests::lab::Lab;
 use etcd_guard_tests::members::Members;
 use etcd_guard_tests::prelude::*;
 
-use self::Growth::{IsRefused, Works};
+use self::Joining::{IsRefused, Works};
 
-/// What comes of growing from two members back to three.
+/// What comes of growing from two members back to three, and of replacing the first.
 #[derive(Clone, Copy)]
-enum Growth {
+enum Joining {
     Works,
     IsRefused(&'static str),
 }
 
 macro_rules! layouts {
-    ($($test:ident: $set:literal, $denial:expr, $growth:expr;)*) => {$(
+    ($($test:ident: $set:literal, $joining:expr;)*) => {$(
         #[test]
         fn $test() {
-            shrinks_and_grows(&stringify!($test).replace('_', "-"), $set, $denial, $growth);
+            shrinks_and_joins(&stringify!($test).replace('_', "-"), $set, $joining);
         }
     )*};
 }
 
-// The StatefulSet; why a scale to 1 is denied; growth. `plain` is the subject of every other test.
+// With the name of the StatefulSet. `plain` is the subject of every other test.
 layouts! {
-    config_file: "etcd-main", ONE_OF_THREE, IsRefused(CONFIG_FILE);
-    emptydir: "etcd", ONE_OF_THREE, IsRefused(ON_EMPTY_DIR);
-    env_password: "demo-etcd", ONE_OF_THREE, Works;
-    etcd_docs: "etcd", ONE_OF_THREE, Works;
-    kamaji: "kamaji-etcd", ONE_OF_THREE, IsRefused("Service kamaji-etcd hides Pods that are not Ready");
-    karmada_helm: "etcd", ONE_OF_THREE, Works;
-    karmada_operator: "karmada-etcd", ONE_OF_THREE, Works;
-    kubermatic: "etcd", ONE_OF_THREE, Works;
-    operator_envfrom: "store", ONE_OF_THREE, Works;
-    script: "etcd", ONE_OF_THREE, IsRefused(SHELL_SCRIPT);
+    bare_name: "etcd", Works;
+    config_file: "etcd-main", Works;
+    emptydir: "etcd", IsRefused(ON_EMPTY_DIR);
+    env_password: "demo-etcd", Works;
+    etcd_docs: "etcd", Works;
+    host_path: "etcd", Works;
+    kamaji: "kamaji-etcd", Works;
+    karmada_helm: "etcd", Works;
+    karmada_operator: "karmada-etcd", Works;
+    kubermatic: "etcd", Works;
+    operator_envfrom: "store", Works;
+    restricted: "etcd", Works;
+    script: "etcd", Works;
 }
 
-fn shrinks_and_grows(layout: &str, set: &str, denial: &str, growth: Growth) {
+const FLAGS: &str = "--yes --delete-data --wipe-image lab.test/pause:1";
+
+fn shrinks_and_joins(layout: &str, set: &str, joining: Joining) {
     let lab = Lab::shared(layout);
     lab.layout(layout).run().succeeds();
     let etcdctl = |line: &str| lab.layout(layout).arg("--").line(line).run_until_ok();
     let stored = || lab.get(&format!("statefulsets/{set}"));
-    let template = || ["template", "updateStrategy"].map(|field| stored()["spec"][field].take());
     let generation = || stored()["metadata"]["generation"].take();
-    let original = template();
+    let original = lab.definition_of(set);
 
     Status::once_healthy(lab.plugin_command("status"), 3);
-    lab.kubectl(&format!("scale sts/{set} --replicas 1"))
-        .denied_with(&format!("etcd {layout}/{set} {denial}"))
-        .never_says(BLIND);
+    lab.kubectl(&format!("scale sts/{set} --replicas 1")).denied_with(&format!("etcd {layout}/{set} {ONE_OF_THREE}")).never_says(BLIND);
 
+    let founders = Members::through(etcdctl);
+    let middle = || lab.get(&format!("pods/{}", founders[1].name))["status"]["containerStatuses"].as_array().map(|all| Vec::from_iter(all.iter().map(|it| it["containerID"].clone())));
+    let bystander = middle();
     lab.plugin(&format!("scale sts/{set} --replicas 2 --yes")).succeeds();
     let shrunk = (Members::through(etcdctl), generation());
     assert!(shrunk.0.are_voters(2), "{shrunk:?}");
     assert_eq!(stored()["spec"]["replicas"], 2);
 
-    let grown = lab.plugin(&format!("scale sts/{set} --replicas 3 --yes --delete-data"));
-    let members = Members::through(etcdctl);
-    match growth {
+    let commands = [format!("scale sts/{set} --replicas 3"), format!("replace sts/{set} {}", founders[0].name)];
+    let outputs = commands.map(|line| lab.plugin(&format!("{line} {FLAGS}")));
+    match joining {
         Works => {
-            grown.succeeds();
-            assert!(members.are_voters(3), "{members:?}");
+            outputs.iter().for_each(|output| _ = output.succeeds());
+            let members = Members::through(etcdctl);
+            let urls = |members: &Members| Vec::from_iter(members.iter().map(|it| it.peer_urls.clone()));
+            assert!(members.are_voters(3) && members[0].id != founders[0].id, "{members:?}");
+            assert_eq!(urls(&members), urls(&founders));
             Status::once_healthy(lab.plugin_command("status"), 3);
         }
         IsRefused(reason) => {
-            grown.exits(3).says(reason);
-            assert_eq!((members, generation()), shrunk, "a refusal changed something");
+            outputs.iter().for_each(|output| _ = output.exits(3).says(reason));
+            assert_eq!((Members::through(etcdctl), generation()), shrunk, "a refusal changed something");
         }
     }
-    assert_eq!(template(), original);
+    assert_eq!((lab.definition_of(set), middle()), (original, bystander));
+    lab.assert_nothing_of_ours_is_left();
     assert_eq!(etcdctl("get layout --print-value-only").stdout.trim(), layout);
 }

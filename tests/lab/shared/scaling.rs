@@ -1,12 +1,10 @@
 //! Changing the size of a StatefulSet, with kubectl and with the plugin.
 
-use std::thread::sleep;
 use std::time::{Duration, Instant};
 
 use etcd_guard_tests::lab::{Etcd, Lab};
 use etcd_guard_tests::monitor::Monitor;
 use etcd_guard_tests::prelude::*;
-use etcd_guard_tests::wait::PATIENCE;
 
 #[test]
 fn kubectl_is_denied_what_would_break_etcd_unless_it_is_allowed() {
@@ -92,13 +90,14 @@ fn a_scale_that_is_killed_at_every_step_finishes_when_run_again() {
     let (spec, pods) = (etcd.spec_without_replicas(), etcd.incarnations(0..3));
 
     for replicas in [5, 3] {
-        let kills = scale_with_kills(&etcd, replicas);
+        let kills = etcd.run_with_kills(&format!("scale sts/etcd --replicas {replicas} --yes"), || {});
         assert!(kills >= 2, "scaling to {replicas} was interrupted only {kills} times");
         etcd.assert_voters(replicas);
         assert_eq!(etcd.spec_without_replicas(), spec);
-    }
+etcd.assert_nothing_of_ours_is_left();
+ }
 
-    // Once more, and this time the next plugin has to wait for the dead one's lock to lapse.
+ // Once more, and this time the next plugin has to wait for the dead one's lock to lapse.
     let grow = lab.plugin_command("scale sts/etcd --replicas 4 --yes --delete-data");
     let mut first = grow.clone().spawn();
     eventually("a learner is added", || first.has_ended() || etcd.members().learner().is_some());
@@ -113,21 +112,3 @@ fn a_scale_that_is_killed_at_every_step_finishes_when_run_again() {
     monitor.assert_no_harm();
 }
 
-/// Runs `scale` again and again, killing each run as soon as anything has changed. Returns how often it did.
-fn scale_with_kills(etcd: &Etcd, replicas: u8) -> usize {
-    for kills in 0..40 {
-        let before = etcd.snapshot();
-        let mut run = etcd.plugin_command(&format!("scale sts/etcd --replicas {replicas} --yes")).spawn();
-        while !run.has_ended() && etcd.snapshot() == before {
-            assert!(run.output().took < PATIENCE, "it makes no progress: {:?}", run.output());
-            // Short, as some steps follow each other closely. With none, the looks would starve the other tests.
-            sleep(Duration::from_millis(20));
-        }
-        if run.has_ended() {
-            run.wait().succeeds();
-            return kills;
-        }
-        etcd.kill_and_unlock(run);
-    }
-    panic!("scaling to {replicas} keeps changing things, and does not finish");
-}

@@ -1,6 +1,7 @@
 //! The `plain` layout, whose members the tests dial themselves.
 
 use std::ops::Deref;
+use std::time::Duration;
 
 use etcd_client::{Client, GetOptions};
 use serde_json::json;
@@ -13,7 +14,7 @@ use crate::members::Members;
 use crate::namespace::Namespace;
 use crate::runtime::{Fallible, RUNTIME};
 use crate::statefulset::EtcdStatefulSet;
-use crate::wait::eventually;
+use crate::wait::{PATIENCE, eventually};
 
 pub struct Etcd<'a> {
     pub lab: &'a Lab,
@@ -46,7 +47,12 @@ impl EtcdStatefulSet for Etcd<'_> {
 impl<'a> Etcd<'a> {
     /// Brings up three healthy members: `sts/etcd`.
     pub fn start(lab: &'a Lab) -> Self {
-        lab.layout("plain").run().succeeds();
+Self::start_as(lab, "plain")
+}
+
+/// For a layout that differs from `plain` in neither its names nor its ports.
+pub fn start_as(lab: &'a Lab, layout: &str) -> Self {
+ lab.layout(layout).run().succeeds();
         let etcd = Self { lab };
         etcd.wait_until_healthy(3);
         etcd
@@ -146,7 +152,28 @@ impl<'a> Etcd<'a> {
         script(&format!("exec {node} ctr -n k8s.io tasks kill --signal {signal} {id}"))
     }
 
-    /// Kills a plugin with SIGKILL, and frees its lock, to spare the next one the wait for its heartbeat to lapse.
+    /// Runs a command again and again, killing each run as soon as anything has changed. Returns how often it did.
+#[track_caller]
+pub fn run_with_kills(&self, line: &str, after_each: impl Fn()) -> usize {
+for kills in 0..60 {
+let before = self.snapshot();
+let mut run = self.plugin_command(line).spawn();
+while !run.has_ended() && self.snapshot() == before {
+assert!(run.output().took < PATIENCE, "it makes no progress: {:?}", run.output());
+// Short, as some steps follow each other closely. With none, the looks would starve the other tests.
+std::thread::sleep(Duration::from_millis(20));
+}
+if run.has_ended() {
+run.wait().succeeds();
+return kills;
+}
+self.kill_and_unlock(run);
+after_each();
+}
+panic!("`{line}` keeps changing things, and does not finish");
+}
+
+/// Kills a plugin with SIGKILL, and frees its lock, to spare the next one the wait for its heartbeat to lapse.
     pub fn kill_and_unlock(&self, plugin: Running) {
         drop(plugin);
         if let Some(lease) = self.find("leases/etcd-guard-sts-etcd") {

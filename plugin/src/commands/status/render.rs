@@ -133,7 +133,11 @@ fn finding(f: &mut Formatter<'_>, finding: &Finding) -> fmt::Result {
     commands.try_for_each(|command| writeln!(f, "{:INDENT$}  {COMMAND}{command}{COMMAND:#}", ""))
 }
 
+/// An indented line is a command.
 fn wrap(mut text: &str) -> Vec<&str> {
+    if text.starts_with("  ") {
+        return vec![text];
+    }
     let mut lines = Vec::new();
     while let Some((end, _)) = text.char_indices().nth(WIDTH - INDENT) {
         let space = text.split_at(end).0.rfind(' ').or_else(|| text.find(' '));

@@ -25,7 +25,7 @@ fn contested(state: &State, contest: &Contest) -> Finding {
         Sign::RevisionsDiffer => "their revisions differ by more than lag explains".to_owned(),
         Sign::BelowMark(revision) => format!("this etcd had reached revision {revision}"),
         Sign::CorruptAlarm => "etcd has raised a CORRUPT alarm".to_owned(),
-        Sign::NewerMajority => "a majority has started afresh on newer volumes".to_owned(),
+        Sign::NewerMajority => "a majority seems to have started afresh, without the others".to_owned(),
     };
     let finding = Finding::new(
         Severity::Critical,
@@ -36,26 +36,16 @@ fn contested(state: &State, contest: &Contest) -> Finding {
     let finding = finding.and("Delete no volume: the majority may be the empty side. Stop the clients, and take a snapshot of each side.");
     if let Some(odd) = contest.minority.first().filter(|seat| contest.is_odd(seat)) {
         let replace = state.name.command("replace", &format!("{} --delete-data", quoted(odd)));
-        return finding.and(format!("Then, to give up the data of {odd}: {replace}"));
+        return finding.and(format!("Then, to give up the data of {odd}:\n  {replace}"));
     }
-    // No side is offered that another may be ahead of.
-    let is_furthest = |side: &&Side| {
-        contest.sides.iter().all(|other| other.revision.is_some() && other.revision <= side.revision)
-    };
-    match contest.sides.iter().filter(is_furthest).find(|side| side.cluster.is_some()).and_then(|side| side.seats.first()) {
- Some(seat) => {
-   let keep = state.name.command("repair", &format!("--keep {} --delete-data", quoted(seat)));
-   finding.and(format!("Then, to keep the side of {seat}, and rebuild the others from it: {keep}"))
- }
- None => finding.and("The side that serves may not be the one to keep. See \"The hosts hold different data\" in the runbooks."),
-}
+    finding.and("Neither quorum nor a higher revision shows which side to keep. See \"The hosts hold different data\" in the runbooks.")
 }
 
 fn side(side: &Side) -> String {
     let seats = series(side.seats.iter().map(String::as_str));
     match (side.revision, side.cluster) {
         (Some(revision), Some(_)) => format!("- {seats}: serving, at revision {revision}."),
-        (Some(revision), None) => format!("- {seats}: without quorum, at revision {revision}."),
+        (Some(revision), None) => format!("- {seats}: no quorum of its own, at revision {revision}."),
         (None, _) => format!("- {seats}: no answer, on a volume that may hold more."),
     }
 }
@@ -83,6 +73,7 @@ fn second_cluster(state: &State) -> Option<Finding> {
         None if state.seen.may_bootstrap()
             && cluster.has_quorum()
             && state.seen.history.contest.is_none()
+            && starts.iter().all(|start| start.obstacle.is_none())
             && cluster.members.iter().all(|member| !member.ephemeral) =>
         {
             let message = "The template says that the cluster is new, so Pods that lose their volumes can start a second, empty one.";
@@ -103,7 +94,7 @@ fn cannot_return(state: &State) -> Vec<Finding> {
     let finding = |(why, seats)| {
         let message = format!("{} would not come back from a restart: {why}.", series(seats));
         Finding::new(Severity::Warning, Code::CannotReturn, message)
-            .and("Fix that first. Until then, the webhook denies the restart of a healthy member.")
+            .and("Bring back what is missing, or undo the template's change. Until then, the webhook denies the restart of a healthy member.")
     };
     by_obstacle.into_iter().map(finding).collect()
 }

@@ -2,7 +2,7 @@
 
 use etcd_guard_shared::assess::Observation;
 use etcd_guard_shared::credentials::CertificateRole;
-use etcd_guard_shared::hosts::{DiskKind, Host};
+use etcd_guard_shared::hosts::{DiskKind, EtcdPod, Host};
 use etcd_guard_shared::quorum::{Health, MemberId, SeatState, Step};
 use etcd_guard_shared::spec::{Url, is_observed};
 use k8s_openapi::api::apps::v1::StatefulSet;
@@ -82,7 +82,9 @@ impl<'a> Preflight<'a> {
     fn storage(&self) -> Check {
         match &self.joiner.disk.kind {
    DiskKind::Claim(name) if self.has_template_for(name) => Ok(()),
-   DiskKind::Ephemeral(kind) => Err(format!(
+   // It is being moved to PVCs.
+DiskKind::Ephemeral(_) if self.joiner.template().is_some_and(EtcdPod::is_on_a_pvc) => Ok(()),
+DiskKind::Ephemeral(kind) => Err(format!(
     "its data would be on {kind}, which no other Pod can fill for it.\n\
      Move it to PVCs: see \"Moving off an emptyDir\" in the runbooks."
    )),

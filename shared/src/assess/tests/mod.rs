@@ -58,6 +58,9 @@ fn answer(seen: &Observation, question: &str) -> String {
             seen.topology.policy.product.map(str::to_owned),
             seen.cluster.owner_size.map(|size| format!("of {size}")),
         ]),
+        "keep" => seen
+            .choose(&format!("etcd-{place}"))
+            .map_or("none".to_owned(), |it| format!("gives up {}", it.discarded.join(", "))),
         _ => panic!("{question} is no question"),
     }
 }

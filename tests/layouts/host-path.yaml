@@ -1,0 +1,42 @@
+# All members on one node, each in its own directory of a hostPath.
+apiVersion: v1
+kind: Service
+metadata: {name: etcd}
+spec:
+  clusterIP: None
+  publishNotReadyAddresses: true
+  selector: {app: etcd}
+  ports: [{name: client, port: 2379}, {name: peer, port: 2380}]
+---
+apiVersion: apps/v1
+kind: StatefulSet
+metadata: {name: etcd, labels: {app: etcd}}
+spec:
+  serviceName: etcd
+  replicas: 3
+  podManagementPolicy: Parallel
+  selector: {matchLabels: {app: etcd}}
+  template:
+    metadata: {labels: {app: etcd}}
+    spec:
+      nodeSelector: {kubernetes.io/hostname: w1}
+      containers:
+        - name: etcd
+          image: lab.test/etcd:3.5.16
+          env:
+            - {name: POD, valueFrom: {fieldRef: {fieldPath: metadata.name}}}
+            - {name: NS, valueFrom: {fieldRef: {fieldPath: metadata.namespace}}}
+          command:
+            - etcd
+            - --name=$(POD)
+            - --data-dir=/data/$(POD)
+            - --listen-client-urls=http://0.0.0.0:2379
+            - --listen-peer-urls=http://0.0.0.0:2380
+            - --advertise-client-urls=http://$(POD).etcd.$(NS).svc.cluster.local:2379
+            - --initial-advertise-peer-urls=http://$(POD).etcd.$(NS).svc.cluster.local:2380
+            - --initial-cluster=etcd-0=http://etcd-0.etcd.$(NS).svc.cluster.local:2380,etcd-1=http://etcd-1.etcd.$(NS).svc.cluster.local:2380,etcd-2=http://etcd-2.etcd.$(NS).svc.cluster.local:2380
+            - --initial-cluster-state=new
+          ports: [{name: client, containerPort: 2379}, {name: peer, containerPort: 2380}]
+          readinessProbe: {httpGet: {path: /health, port: client}, periodSeconds: 2}
+          volumeMounts: [{name: data, mountPath: /data}]
+      volumes: [{name: data, hostPath: {path: /tmp/__NAMESPACE__-__RUN__, type: DirectoryOrCreate}}]
