@@ -7,7 +7,7 @@ mod shared {
     mod disruptions;
     mod history;
     mod joins;
-mod layouts;
+    mod layouts;
     mod release;
     mod repair;
     mod restarts;

@@ -76,20 +76,27 @@ fn the_status_role_sees_everything_and_changes_nothing(etcd: &EtcdSet) {
 }
 
 fn the_first_releases_role_is_told_what_it_lacks(etcd: &EtcdSet) {
-for (role, rule) in [
-("old", "--verb get,list,patch,delete --resource statefulsets,pods,persistentvolumeclaims,configmaps,secrets"),
-("old-ledger", "--verb get,create,update --resource leases,pods/portforward"),
-("old-reads", "--verb get --resource services,namespaces"),
-] {
-etcd.kubectl(&format!("create role {role} {rule}")).succeeds();
-etcd.kubectl(&format!("create rolebinding {role} --role {role} --user old")).succeeds();
-}
-etcd.plugin_command("status --as old").run_until_ok();
-let before = etcd.snapshot();
+    for (role, rule) in [
+        (
+            "old",
+            "--verb get,list,patch,delete --resource statefulsets,pods,persistentvolumeclaims,configmaps,secrets",
+        ),
+        ("old-ledger", "--verb get,create,update --resource leases,pods/portforward"),
+        ("old-reads", "--verb get --resource services,namespaces"),
+    ] {
+        etcd.kubectl(&format!("create role {role} {rule}")).succeeds();
+        etcd.kubectl(&format!("create rolebinding {role} --role {role} --user old")).succeeds();
+    }
+    etcd.plugin_command("status --as old").run_until_ok();
+    let before = etcd.snapshot();
 
-let refusal = etcd.plugin("replace sts/etcd etcd-1 --yes --delete-data --as old");
-refusal.exits(1).says("you may not create persistentvolumeclaims").says("create pods").says("Nothing was changed");
-assert_eq!(etcd.snapshot(), before);
+    let refusal = etcd.plugin("replace sts/etcd etcd-1 --yes --delete-data --as old");
+    refusal
+        .exits(1)
+        .says("you may not create persistentvolumeclaims")
+        .says("create pods")
+        .says("Nothing was changed");
+    assert_eq!(etcd.snapshot(), before);
 }
 
 fn the_full_role_changes_members(etcd: &EtcdSet) {

@@ -135,24 +135,30 @@ fn repair_spares_a_member_that_is_only_away_though_it_was_not_listed() {
 
 #[test]
 fn a_member_that_is_started_with_the_printed_settings_is_promoted() {
-let mut hosts = hosts(3);
-let url = hosts.peer_url(3);
-let line = format!("add host-3 --peer-url {url}");
-direct(&hosts, &format!("{line} --dry-run")).run().succeeds().says("nothing was changed");
-direct(&hosts, &format!("add host-1 --peer-url {url} --yes")).run().exits(3).says("has a member named host-1 already");
-assert!(hosts.ctl.members().are_voters(3));
+    let mut hosts = hosts(3);
+    let url = hosts.peer_url(3);
+    let line = format!("add host-3 --peer-url {url}");
+    direct(&hosts, &format!("{line} --dry-run")).run().succeeds().says("nothing was changed");
+    direct(&hosts, &format!("add host-1 --peer-url {url} --yes"))
+        .run()
+        .exits(3)
+        .says("has a member named host-1 already");
+    assert!(hosts.ctl.members().are_voters(3));
 
-// No one starts it. It has no vote, and the same command carries on.
-direct(&hosts, &format!("{line} --yes --timeout 1s")).run().exits(1).says(TIMED_OUT);
-let learner = hosts.ctl.members().learner().unwrap().id;
-let mut add = direct(&hosts, &format!("{line} --yes")).spawn();
-add.wait_until_it_says("ETCD_INITIAL_CLUSTER_STATE");
-let script = format!("{}\necho $ETCD_NAME $ETCD_INITIAL_ADVERTISE_PEER_URLS $ETCD_INITIAL_CLUSTER $ETCD_INITIAL_CLUSTER_STATE", add.output().stdout.lines().take(4).collect::<Vec<_>>().join("\n"));
-let values = hosts.paste(&script).stdout;
-let values: Vec<_> = values.split_whitespace().collect();
-assert_eq!(values[..2], ["host-3", url.as_str()]);
-hosts.run(3, values[2], values[3]);
+    // No one starts it. It has no vote, and the same command carries on.
+    direct(&hosts, &format!("{line} --yes --timeout 1s")).run().exits(1).says(TIMED_OUT);
+    let learner = hosts.ctl.members().learner().unwrap().id;
+    let mut add = direct(&hosts, &format!("{line} --yes")).spawn();
+    add.wait_until_it_says("ETCD_INITIAL_CLUSTER_STATE");
+    let script = format!(
+        "{}\necho $ETCD_NAME $ETCD_INITIAL_ADVERTISE_PEER_URLS $ETCD_INITIAL_CLUSTER $ETCD_INITIAL_CLUSTER_STATE",
+        add.output().stdout.lines().take(4).collect::<Vec<_>>().join("\n")
+    );
+    let values = hosts.paste(&script).stdout;
+    let values: Vec<_> = values.split_whitespace().collect();
+    assert_eq!(values[..2], ["host-3", url.as_str()]);
+    hosts.run(3, values[2], values[3]);
 
-add.wait().succeeds();
-assert_eq!((hosts.ctl.voters().len(), hosts.ctl.member(3).id), (4, learner));
+    add.wait().succeeds();
+    assert_eq!((hosts.ctl.voters().len(), hosts.ctl.member(3).id), (4, learner));
 }

@@ -1,6 +1,5 @@
 //! What a join checks before its first write, and what it leaves alone.
 
-
 use etcd_guard_tests::loopback::{EtcdSet, Layout};
 use etcd_guard_tests::prelude::*;
 use serde_json::{Value, json};
@@ -13,22 +12,32 @@ fn limit(etcd: &EtcdSet, kind: &str, spec: &Value) -> Value {
 
 #[test]
 fn a_pod_or_pvc_that_kubernetes_would_refuse_is_found_before_a_member_is_removed() {
-    let class = |set: &mut Value| set["spec"]["volumeClaimTemplates"][0]["spec"]["storageClassName"] = "retired".into();
+    let class = |set: &mut Value| {
+        set["spec"]["volumeClaimTemplates"][0]["spec"]["storageClassName"] = "retired".into()
+    };
     let etcd = Layout::of(3).edit(class).start();
     etcd.assert_refused(REPLACE, "StorageClass retired, which does not exist");
     etcd.api().create(&json!({"apiVersion": "storage.k8s.io/v1", "kind": "StorageClass", "metadata": {"name": "retired"}, "provisioner": "loopback.test/none"}));
 
-    limit(&etcd, "LimitRange", &json!({"limits": [{"type": "PersistentVolumeClaim", "max": {"storage": "1Mi"}}]}));
+    limit(
+        &etcd,
+        "LimitRange",
+        &json!({"limits": [{"type": "PersistentVolumeClaim", "max": {"storage": "1Mi"}}]}),
+    );
     eventually("the limit is in force", || !etcd.plugin(&format!("{REPLACE} --dry-run")).ok());
     etcd.assert_refused(REPLACE, "maximum storage usage per PersistentVolumeClaim is 1Mi");
     etcd.kubectl("delete limitrange limit").succeeds();
 
     let full = json!({"persistentvolumeclaims": "3"});
     limit(&etcd, "ResourceQuota", &json!({"hard": full}));
-    etcd.api().patch(&etcd.path("resourcequotas/limit/status"), &json!({"status": {"hard": full, "used": full}}));
+    etcd.api()
+        .patch(&etcd.path("resourcequotas/limit/status"), &json!({"status": {"hard": full, "used": full}}));
     // A replacement frees as much as it takes.
     etcd.plugin_command(REPLACE).arg("--dry-run").run_until_ok();
-    etcd.assert_refused("scale sts/etcd --replicas 4 --yes", "ResourceQuota limit allows only 3 of persistentvolumeclaims");
+    etcd.assert_refused(
+        "scale sts/etcd --replicas 4 --yes",
+        "ResourceQuota limit allows only 3 of persistentvolumeclaims",
+    );
 }
 
 #[test]
@@ -39,7 +48,9 @@ fn a_replace_never_writes_to_the_statefulset_and_keeps_the_members_quota() {
     etcd.hold(1);
 
     let replace = etcd.plugin_command(REPLACE).spawn();
-    let seed = eventually("the seed Pod is there", || Some(etcd.pod(1)).filter(|pod| pod["metadata"]["labels"]["etcd-guard.io/seed"].is_string()));
+    let seed = eventually("the seed Pod is there", || {
+        Some(etcd.pod(1)).filter(|pod| pod["metadata"]["labels"]["etcd-guard.io/seed"].is_string())
+    });
     let quota = json!({"name": "ETCD_QUOTA_BACKEND_BYTES", "value": "4294967296"});
     assert!(seed["spec"]["containers"][0]["env"].as_array().unwrap().contains(&quota), "{seed:#}");
     etcd.revive(1);
@@ -47,4 +58,3 @@ fn a_replace_never_writes_to_the_statefulset_and_keeps_the_members_quota() {
 
     assert_eq!((etcd.ctl.voters(), generation()), (pod_names(3), before));
 }
-

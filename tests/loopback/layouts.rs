@@ -89,8 +89,11 @@ fn a_config_file_for_each_member() {
         })
         .start();
 
-    etcd.assert_refused("scale sts/etcd --replicas 4 --yes", "\"/etc/config/etcd-3.yaml\" is in no ConfigMap");
-assert_shrinks_and_grows(&etcd);
+    etcd.assert_refused(
+        "scale sts/etcd --replicas 4 --yes",
+        "\"/etc/config/etcd-3.yaml\" is in no ConfigMap",
+    );
+    assert_shrinks_and_grows(&etcd);
 }
 
 #[test]
@@ -104,8 +107,8 @@ fn a_shell_script_whose_peer_urls_follow_no_pattern() {
     let etcd =
         layout.edit_container(|container| container["command"] = json!(["/bin/sh", "-c", script])).start();
 
-etcd.assert_refused("scale sts/etcd --replicas 4 --yes", "no peer URL of its own");
-assert_shrinks(&etcd);
+    etcd.assert_refused("scale sts/etcd --replicas 4 --yes", "no peer URL of its own");
+    assert_shrinks(&etcd);
 }
 
 #[test]

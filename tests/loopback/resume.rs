@@ -109,35 +109,39 @@ fn a_repair_that_was_interrupted_goes_on_with_its_learner() {
 
 #[test]
 fn a_join_that_the_first_release_left_half_done_is_finished_and_its_template_given_back() {
-const COMMAND: &str = "/spec/template/spec/containers/0/command";
-let etcd = EtcdSet::of(1);
-let (set, running) = (etcd.get("statefulsets/etcd"), etcd.incarnations([0]));
-let url = |ordinal| format!("http://{}:2380", etcd.address(ordinal));
-etcd.ctl.run(&format!("member add etcd-1 --learner --peer-urls {}", url(1)));
+    const COMMAND: &str = "/spec/template/spec/containers/0/command";
+    let etcd = EtcdSet::of(1);
+    let (set, running) = (etcd.get("statefulsets/etcd"), etcd.incarnations([0]));
+    let url = |ordinal| format!("http://{}:2380", etcd.address(ordinal));
+    etcd.ctl.run(&format!("member add etcd-1 --learner --peer-urls {}", url(1)));
 
-let mut joining = set.pointer(COMMAND).unwrap().clone();
-joining[8] = format!("--initial-cluster=etcd-0={},etcd-1={}", url(0), url(1)).into();
-joining[9] = "--initial-cluster-state=existing".into();
-let edits = [("/spec/updateStrategy", json!({"type": "OnDelete"})), (COMMAND, joining)];
-let journal = json!({
-"command": "scale --replicas 2",
-"goal": [{"join": "etcd-1"}, "restoreTemplate"],
-"template": {
-"revision": set["status"]["updateRevision"],
-"edits": edits.each_ref().map(|(path, after)| json!({"path": path, "before": set.pointer(path), "after": after})),
-},
-});
-let annotations = json!({"etcd-guard.io/ledger": json!({"version": 1, "journal": journal}).to_string()});
-let metadata = json!({"name": "etcd-guard-sts-etcd", "annotations": annotations});
-etcd.create(json!({"apiVersion": "coordination.k8s.io/v1", "kind": "Lease", "metadata": metadata}));
-let edits = edits.into_iter().chain([("/spec/replicas", json!(2))]);
-let patch = Value::from_iter(edits.map(|(path, value)| json!({"op": "replace", "path": path, "value": value})));
-etcd.kubectl_command("patch sts/etcd --type json -p").arg(patch.to_string()).run_for_a_verdict().succeeds();
-let learner = etcd.ctl.members().learner().unwrap().id;
+    let mut joining = set.pointer(COMMAND).unwrap().clone();
+    joining[8] = format!("--initial-cluster=etcd-0={},etcd-1={}", url(0), url(1)).into();
+    joining[9] = "--initial-cluster-state=existing".into();
+    let edits = [("/spec/updateStrategy", json!({"type": "OnDelete"})), (COMMAND, joining)];
+    let journal = json!({
+    "command": "scale --replicas 2",
+    "goal": [{"join": "etcd-1"}, "restoreTemplate"],
+    "template": {
+    "revision": set["status"]["updateRevision"],
+    "edits": edits.each_ref().map(|(path, after)| json!({"path": path, "before": set.pointer(path), "after": after})),
+    },
+    });
+    let annotations = json!({"etcd-guard.io/ledger": json!({"version": 1, "journal": journal}).to_string()});
+    let metadata = json!({"name": "etcd-guard-sts-etcd", "annotations": annotations});
+    etcd.create(json!({"apiVersion": "coordination.k8s.io/v1", "kind": "Lease", "metadata": metadata}));
+    let edits = edits.into_iter().chain([("/spec/replicas", json!(2))]);
+    let patch =
+        Value::from_iter(edits.map(|(path, value)| json!({"op": "replace", "path": path, "value": value})));
+    etcd.kubectl_command("patch sts/etcd --type json -p")
+        .arg(patch.to_string())
+        .run_for_a_verdict()
+        .succeeds();
+    let learner = etcd.ctl.members().learner().unwrap().id;
 
-etcd.plugin(GROW).succeeds().says("finishes the interrupted").says("Restore the template");
+    etcd.plugin(GROW).succeeds().says("finishes the interrupted").says("Restore the template");
 
-assert_grown(&etcd, set["spec"].clone());
-etcd.kubectl("rollout status sts/etcd --timeout 60s").succeeds();
-assert_eq!((etcd.ctl.member(1).id, etcd.incarnations([0])), (learner, running));
+    assert_grown(&etcd, set["spec"].clone());
+    etcd.kubectl("rollout status sts/etcd --timeout 60s").succeeds();
+    assert_eq!((etcd.ctl.member(1).id, etcd.incarnations([0])), (learner, running));
 }

@@ -45,13 +45,13 @@ fn shrinking_from_five_to_one_keeps_every_write_and_every_pvc() {
     assert_eq!((etcd.ctl.voters(), etcd.replicas()), (pod_names(1), 1));
     assert!(etcd.get("persistentvolumeclaims/data-etcd-4")["metadata"]["deletionTimestamp"].is_null());
 
-eventually("the Pods are gone", || etcd.pods().len() == 1);
-let status = Status::of(&etcd, 0);
-assert!(status.finding("leftover-claim").message.contains("data-etcd-4"), "{status:#?}");
-etcd.plugin("repair --yes").succeeds();
-assert_eq!(etcd.list("persistentvolumeclaims").len(), 5);
-etcd.paste(&format!("{} --yes", status.finding("leftover-claim").commands())).succeeds();
-assert_eq!(etcd.list("persistentvolumeclaims").len(), 1);
+    eventually("the Pods are gone", || etcd.pods().len() == 1);
+    let status = Status::of(&etcd, 0);
+    assert!(status.finding("leftover-claim").message.contains("data-etcd-4"), "{status:#?}");
+    etcd.plugin("repair --yes").succeeds();
+    assert_eq!(etcd.list("persistentvolumeclaims").len(), 5);
+    etcd.paste(&format!("{} --yes", status.finding("leftover-claim").commands())).succeeds();
+    assert_eq!(etcd.list("persistentvolumeclaims").len(), 1);
 }
 
 #[test]
@@ -93,9 +93,11 @@ fn after_growing_a_server_side_apply_conflicts_only_on_the_old_count() {
     // Takes the fields over from whoever created the StatefulSet.
     apply("--force-conflicts", &etcd.manifest).succeeds();
     etcd.kubectl("annotate sts/etcd meta.helm.sh/release-name=store").succeeds();
-etcd.plugin("scale sts/etcd --replicas 2 --yes").succeeds().says("Helm release store still has the old count");
-apply("", &etcd.manifest).fails().says("conflict").says(".spec.replicas");
- let mut manifest = etcd.manifest.clone();
+    etcd.plugin("scale sts/etcd --replicas 2 --yes")
+        .succeeds()
+        .says("Helm release store still has the old count");
+    apply("", &etcd.manifest).fails().says("conflict").says(".spec.replicas");
+    let mut manifest = etcd.manifest.clone();
     manifest["spec"]["replicas"] = 2.into();
     apply("", &manifest).succeeds();
 
@@ -126,17 +128,20 @@ fn on_empty_dirs_it_shrinks_but_does_not_grow() {
 
 #[test]
 fn it_grows_while_a_rollout_is_held_up_and_restarts_nobody() {
-let partition = json!({"type": "RollingUpdate", "rollingUpdate": {"partition": 2}});
-let etcd = Layout::of(3).edit(|set| set["spec"]["updateStrategy"] = partition).start();
-let old = etcd.incarnation(2);
-etcd.kubectl("rollout restart sts/etcd").succeeds();
-eventually("the rollout has begun", || etcd.incarnation(2) != old);
-etcd.wait_until_whole();
-let (definition, running) = (etcd.definition_of("etcd"), etcd.incarnations(0..3));
+    let partition = json!({"type": "RollingUpdate", "rollingUpdate": {"partition": 2}});
+    let etcd = Layout::of(3).edit(|set| set["spec"]["updateStrategy"] = partition).start();
+    let old = etcd.incarnation(2);
+    etcd.kubectl("rollout restart sts/etcd").succeeds();
+    eventually("the rollout has begun", || etcd.incarnation(2) != old);
+    etcd.wait_until_whole();
+    let (definition, running) = (etcd.definition_of("etcd"), etcd.incarnations(0..3));
 
-etcd.plugin("scale sts/etcd --replicas 4 --yes").succeeds();
+    etcd.plugin("scale sts/etcd --replicas 4 --yes").succeeds();
 
-assert_eq!((etcd.ctl.voters(), etcd.definition_of("etcd"), etcd.incarnations(0..3)), (pod_names(4), definition, running));
+    assert_eq!(
+        (etcd.ctl.voters(), etcd.definition_of("etcd"), etcd.incarnations(0..3)),
+        (pod_names(4), definition, running)
+    );
 }
 
 #[test]

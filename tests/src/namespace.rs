@@ -60,17 +60,23 @@ impl Namespace {
     }
 
     /// Runs the `sh` blocks under a heading of the manual, in `directory`, with this namespace in the place of `db`.
-#[track_caller]
-pub fn follow(&self, page: &str, heading: &str, directory: &Path) -> Output {
-let text = std::fs::read_to_string(repository().join("docs").join(page)).expect("a page of the manual");
-let (_, rest) = text.split_once(&format!("# {heading}\n")).expect("the heading");
-let blocks = rest.split("\n##").next().into_iter().flat_map(|section| section.split("```sh\n").skip(1));
-let script: String = blocks.filter_map(|block| block.split("```").next()).collect();
-assert!(!script.is_empty(), "{heading} has no commands");
-self.paste(&format!("cd {}\n{}", directory.display(), script.replace("-n db", &format!("-n {}", self.namespace))))
-}
+    #[track_caller]
+    pub fn follow(&self, page: &str, heading: &str, directory: &Path) -> Output {
+        let text =
+            std::fs::read_to_string(repository().join("docs").join(page)).expect("a page of the manual");
+        let (_, rest) = text.split_once(&format!("# {heading}\n")).expect("the heading");
+        let blocks =
+            rest.split("\n##").next().into_iter().flat_map(|section| section.split("```sh\n").skip(1));
+        let script: String = blocks.filter_map(|block| block.split("```").next()).collect();
+        assert!(!script.is_empty(), "{heading} has no commands");
+        self.paste(&format!(
+            "cd {}\n{}",
+            directory.display(),
+            script.replace("-n db", &format!("-n {}", self.namespace))
+        ))
+    }
 
-/// Creates `object` in the namespace, with its status.
+    /// Creates `object` in the namespace, with its status.
     #[track_caller]
     pub fn create(&self, mut object: Value) -> Value {
         object["metadata"]["namespace"] = self.namespace.as_str().into();
@@ -100,25 +106,37 @@ self.paste(&format!("cd {}\n{}", directory.display(), script.replace("-n db", &f
     }
 
     /// What a command must leave as it is: the template, the update strategy, the rollout history and the Services.
-#[track_caller]
-pub fn definition_of(&self, set: &str) -> Value {
-let spec = self.get(&format!("statefulsets/{set}"))["spec"].take();
-let revisions = Vec::from_iter(self.list("controllerrevisions").iter().map(|it| json!([name_of(it), it["revision"]])));
-let services = Vec::from_iter(self.list("services").iter().map(|it| it["spec"].clone()));
-json!([spec["template"], spec["updateStrategy"], revisions, services])
-}
+    #[track_caller]
+    pub fn definition_of(&self, set: &str) -> Value {
+        let spec = self.get(&format!("statefulsets/{set}"))["spec"].take();
+        let revisions = Vec::from_iter(
+            self.list("controllerrevisions").iter().map(|it| json!([name_of(it), it["revision"]])),
+        );
+        let services = Vec::from_iter(self.list("services").iter().map(|it| it["spec"].clone()));
+        json!([spec["template"], spec["updateStrategy"], revisions, services])
+    }
 
-/// No label, annotation or finalizer of ours, on anything but the ledger.
-#[track_caller]
-pub fn assert_nothing_of_ours_is_left(&self) {
-eventually("nothing of ours is left", || {
-let objects = ["pods", "persistentvolumeclaims", "services", "statefulsets"].into_iter().flat_map(|kind| self.list(kind));
-let marks = |it: Value| json!([name_of(&it), it["metadata"]["labels"], it["metadata"]["annotations"], it["metadata"]["finalizers"]]).to_string();
-objects.map(marks).find(|marks| marks.contains("etcd-guard.io/")).map_or(Ok(()), Err)
-});
-}
+    /// No label, annotation or finalizer of ours, on anything but the ledger.
+    #[track_caller]
+    pub fn assert_nothing_of_ours_is_left(&self) {
+        eventually("nothing of ours is left", || {
+            let objects = ["pods", "persistentvolumeclaims", "services", "statefulsets"]
+                .into_iter()
+                .flat_map(|kind| self.list(kind));
+            let marks = |it: Value| {
+                json!([
+                    name_of(&it),
+                    it["metadata"]["labels"],
+                    it["metadata"]["annotations"],
+                    it["metadata"]["finalizers"]
+                ])
+                .to_string()
+            };
+            objects.map(marks).find(|marks| marks.contains("etcd-guard.io/")).map_or(Ok(()), Err)
+        });
+    }
 
-pub fn evict_pod(&self, name: &str, options: &Value) -> Reply {
+    pub fn evict_pod(&self, name: &str, options: &Value) -> Reply {
         let eviction = json!({"apiVersion": "policy/v1", "kind": "Eviction", "metadata": {"name": name}, "deleteOptions": options});
         self.api.send("POST", &self.path(&format!("pods/{name}/eviction")), eviction.to_string())
     }

@@ -84,7 +84,12 @@ pub trait EtcdStatefulSet {
         let mut set = self.namespace().get(&format!("statefulsets/{}", self.name()));
         let identity = |object: &Value| {
             let metadata = &object["metadata"];
-            json!([metadata["uid"], metadata["deletionTimestamp"], metadata["labels"], metadata["finalizers"]])
+            json!([
+                metadata["uid"],
+                metadata["deletionTimestamp"],
+                metadata["labels"],
+                metadata["finalizers"]
+            ])
         };
         // A Pod that is on its way out goes whatever the command does.
         let pods = self.pods().into_iter().filter(|pod| pod["metadata"]["deletionTimestamp"].is_null());

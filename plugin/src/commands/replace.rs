@@ -1,7 +1,7 @@
 //! `kubectl etcd replace`
 
 use etcd_guard_shared::assess::Observation;
-use etcd_guard_shared::quorum::{ManagedBy, Policy, Refusal};
+use etcd_guard_shared::quorum::{ManagedBy, Policy, Refusal, Task};
 
 use crate::connect::etcd::Etcd;
 use crate::connect::kubeconfig::Context;
@@ -41,8 +41,17 @@ pub(crate) async fn run(context: &Context, args: Args) -> Result<()> {
 
 fn job(etcd: &Name, seen: &Observation, typed: &str) -> Result<Job> {
     let policy = &seen.topology.policy;
-    let goal = policy.replace(&seen.cluster, member::select(seen, typed)?);
-    goal.map(Job::new).map_err(|refusal| refused(etcd, policy, &refusal, typed))
+    let selected = member::select(seen, typed)?;
+    let mut goal =
+        policy.replace(&seen.cluster, selected).map_err(|refusal| refused(etcd, policy, &refusal, typed))?;
+    // The journal may be lost. A learner that is being joined is the new member.
+    let is_being_joined = member::host_of(seen, &selected)
+        .zip(selected.seat)
+        .is_some_and(|(host, (seat, _))| host.seeding.is_under_way() || (seat.invited && seat.young));
+    if let Some(learner) = selected.member.filter(|member| !member.votes() && is_being_joined) {
+        goal.tasks.retain(|task| *task != Task::Remove(learner.id));
+    }
+    Ok(Job::new(goal))
 }
 
 fn refused(etcd: &Name, policy: &Policy, refusal: &Refusal, typed: &str) -> Error {

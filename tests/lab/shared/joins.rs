@@ -41,7 +41,9 @@ fn a_replace_that_is_killed_at_every_step_finishes_with_or_without_its_lease() {
     etcd.assert_nothing_of_ours_is_left();
     assert_ne!(etcd.members().id_of("etcd-1"), old);
 
-    etcd.run_with_kills("scale sts/etcd --replicas 4 --yes", || _ = etcd.kubectl("delete lease etcd-guard-sts-etcd --ignore-not-found").succeeds());
+    etcd.run_with_kills("scale sts/etcd --replicas 4 --yes", || {
+        _ = etcd.kubectl("delete lease etcd-guard-sts-etcd --ignore-not-found").succeeds()
+    });
     etcd.assert_voters(4);
     etcd.assert_nothing_of_ours_is_left();
     assert_eq!((etcd.definition_of("etcd"), etcd.incarnations([0, 2])), (definition, others));
@@ -101,21 +103,21 @@ fn the_runbook_moves_an_etcd_off_an_empty_dir() {
 
 #[test]
 fn an_etcd_with_a_statefulset_in_each_zone_is_one_etcd() {
-let lab = Lab::shared("zones");
-lab.layout("zones").run().succeeds();
-let members = || Members::through(|line| lab.layout("zones").arg("--").line(line).run_until_ok());
-for set in ["east", "west"] {
-Status::once_healthy(lab.plugin_command(&format!("status sts/{set}")), 3);
-}
+    let lab = Lab::shared("zones");
+    lab.layout("zones").run().succeeds();
+    let members = || Members::through(|line| lab.layout("zones").arg("--").line(line).run_until_ok());
+    for set in ["east", "west"] {
+        Status::once_healthy(lab.plugin_command(&format!("status sts/{set}")), 3);
+    }
 
-let old = members().id_of("west-0");
-lab.plugin("replace sts/west west-0 --yes --delete-data").succeeds();
-assert!(members().are_voters(3) && members().id_of("west-0") != old);
+    let old = members().id_of("west-0");
+    lab.plugin("replace sts/west west-0 --yes --delete-data").succeeds();
+    assert!(members().are_voters(3) && members().id_of("west-0") != old);
 
-let evict = |pod: &&str| verdict(|| lab.evict_pod(pod, &serde_json::json!({})));
-let replies = at_once(&["east-0", "north-0", "west-0"], evict);
-let (admitted, denied): (Vec<_>, Vec<_>) = replies.iter().partition(|reply| reply.ok());
-assert_eq!(admitted.len(), 1);
-denied.iter().for_each(|reply| reply.assert_denied(429, ONE_OF_THREE));
-assert_eq!(lab.list("leases").len(), 1);
+    let evict = |pod: &&str| verdict(|| lab.evict_pod(pod, &serde_json::json!({})));
+    let replies = at_once(&["east-0", "north-0", "west-0"], evict);
+    let (admitted, denied): (Vec<_>, Vec<_>) = replies.iter().partition(|reply| reply.ok());
+    assert_eq!(admitted.len(), 1);
+    denied.iter().for_each(|reply| reply.assert_denied(429, ONE_OF_THREE));
+    assert_eq!(lab.list("leases").len(), 1);
 }

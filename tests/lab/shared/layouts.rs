@@ -50,17 +50,24 @@ fn shrinks_and_joins(layout: &str, set: &str, joining: Joining) {
     let original = lab.definition_of(set);
 
     Status::once_healthy(lab.plugin_command("status"), 3);
-    lab.kubectl(&format!("scale sts/{set} --replicas 1")).denied_with(&format!("etcd {layout}/{set} {ONE_OF_THREE}")).never_says(BLIND);
+    lab.kubectl(&format!("scale sts/{set} --replicas 1"))
+        .denied_with(&format!("etcd {layout}/{set} {ONE_OF_THREE}"))
+        .never_says(BLIND);
 
     let founders = Members::through(etcdctl);
-    let middle = || lab.get(&format!("pods/{}", founders[1].name))["status"]["containerStatuses"].as_array().map(|all| Vec::from_iter(all.iter().map(|it| it["containerID"].clone())));
+    let middle = || {
+        lab.get(&format!("pods/{}", founders[1].name))["status"]["containerStatuses"]
+            .as_array()
+            .map(|all| Vec::from_iter(all.iter().map(|it| it["containerID"].clone())))
+    };
     let bystander = middle();
     lab.plugin(&format!("scale sts/{set} --replicas 2 --yes")).succeeds();
     let shrunk = (Members::through(etcdctl), generation());
     assert!(shrunk.0.are_voters(2), "{shrunk:?}");
     assert_eq!(stored()["spec"]["replicas"], 2);
 
-    let commands = [format!("scale sts/{set} --replicas 3"), format!("replace sts/{set} {}", founders[0].name)];
+    let commands =
+        [format!("scale sts/{set} --replicas 3"), format!("replace sts/{set} {}", founders[0].name)];
     let outputs = commands.map(|line| lab.plugin(&format!("{line} {FLAGS}")));
     match joining {
         Works => {

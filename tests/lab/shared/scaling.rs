@@ -94,10 +94,10 @@ fn a_scale_that_is_killed_at_every_step_finishes_when_run_again() {
         assert!(kills >= 2, "scaling to {replicas} was interrupted only {kills} times");
         etcd.assert_voters(replicas);
         assert_eq!(etcd.spec_without_replicas(), spec);
-etcd.assert_nothing_of_ours_is_left();
- }
+        etcd.assert_nothing_of_ours_is_left();
+    }
 
- // Once more, and this time the next plugin has to wait for the dead one's lock to lapse.
+    // Once more, and this time the next plugin has to wait for the dead one's lock to lapse.
     let grow = lab.plugin_command("scale sts/etcd --replicas 4 --yes --delete-data");
     let mut first = grow.clone().spawn();
     eventually("a learner is added", || first.has_ended() || etcd.members().learner().is_some());
@@ -111,4 +111,3 @@ etcd.assert_nothing_of_ours_is_left();
     assert_eq!(etcd.incarnations(0..3), pods, "a member was restarted");
     monitor.assert_no_harm();
 }
-

@@ -47,12 +47,12 @@ impl EtcdStatefulSet for Etcd<'_> {
 impl<'a> Etcd<'a> {
     /// Brings up three healthy members: `sts/etcd`.
     pub fn start(lab: &'a Lab) -> Self {
-Self::start_as(lab, "plain")
-}
+        Self::start_as(lab, "plain")
+    }
 
-/// For a layout that differs from `plain` in neither its names nor its ports.
-pub fn start_as(lab: &'a Lab, layout: &str) -> Self {
- lab.layout(layout).run().succeeds();
+    /// For a layout that differs from `plain` in neither its names nor its ports.
+    pub fn start_as(lab: &'a Lab, layout: &str) -> Self {
+        lab.layout(layout).run().succeeds();
         let etcd = Self { lab };
         etcd.wait_until_healthy(3);
         etcd
@@ -153,27 +153,27 @@ pub fn start_as(lab: &'a Lab, layout: &str) -> Self {
     }
 
     /// Runs a command again and again, killing each run as soon as anything has changed. Returns how often it did.
-#[track_caller]
-pub fn run_with_kills(&self, line: &str, after_each: impl Fn()) -> usize {
-for kills in 0..60 {
-let before = self.snapshot();
-let mut run = self.plugin_command(line).spawn();
-while !run.has_ended() && self.snapshot() == before {
-assert!(run.output().took < PATIENCE, "it makes no progress: {:?}", run.output());
-// Short, as some steps follow each other closely. With none, the looks would starve the other tests.
-std::thread::sleep(Duration::from_millis(20));
-}
-if run.has_ended() {
-run.wait().succeeds();
-return kills;
-}
-self.kill_and_unlock(run);
-after_each();
-}
-panic!("`{line}` keeps changing things, and does not finish");
-}
+    #[track_caller]
+    pub fn run_with_kills(&self, line: &str, after_each: impl Fn()) -> usize {
+        for kills in 0..60 {
+            let before = self.snapshot();
+            let mut run = self.plugin_command(line).spawn();
+            while !run.has_ended() && self.snapshot() == before {
+                assert!(run.output().took < PATIENCE, "it makes no progress: {:?}", run.output());
+                // Short, as some steps follow each other closely. With none, the looks would starve the other tests.
+                std::thread::sleep(Duration::from_millis(20));
+            }
+            if run.has_ended() {
+                run.wait().succeeds();
+                return kills;
+            }
+            self.kill_and_unlock(run);
+            after_each();
+        }
+        panic!("`{line}` keeps changing things, and does not finish");
+    }
 
-/// Kills a plugin with SIGKILL, and frees its lock, to spare the next one the wait for its heartbeat to lapse.
+    /// Kills a plugin with SIGKILL, and frees its lock, to spare the next one the wait for its heartbeat to lapse.
     pub fn kill_and_unlock(&self, plugin: Running) {
         drop(plugin);
         if let Some(lease) = self.find("leases/etcd-guard-sts-etcd") {

@@ -136,7 +136,7 @@ impl Hosts {
     }
 
     /// Starts a member with this `--initial-cluster` and state.
-pub fn run(&mut self, ordinal: u8, peers: &str, state: &str) {
+    pub fn run(&mut self, ordinal: u8, peers: &str, state: &str) {
         let (name, peer_url, client_url) =
             (self.name(ordinal), self.peer_url(ordinal), self.ctl.endpoint(ordinal));
         let names = [name.clone(), self.address(ordinal), "localhost".to_owned(), "127.0.0.1".to_owned()];
