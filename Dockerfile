@@ -1,6 +1,6 @@
-# The webhook's image: the program, the C libraries that it links, and no shell.
+# The webhook, the plugin for a CronJob to run, the C libraries that they link, and no shell.
 #
-# To package a program that is already built, which pulls no image:
+# To package programs that are already built, which pulls no image:
 #   tools/dist-rootfs target/release/etcd-guard DIRECTORY
 #   buildah build --build-context rootfs=DIRECTORY --tag etcd-guard .
 
@@ -9,7 +9,8 @@ ARG BUILDER=rust:1.95-bookworm
 FROM ${BUILDER} AS build
 WORKDIR /src
 COPY . .
-RUN cargo build --locked --release --package etcd-guard && tools/dist-rootfs target/release/etcd-guard /rootfs
+RUN cargo build --locked --release --package etcd-guard --package kubectl-etcd && \
+    tools/dist-rootfs target/release/etcd-guard /rootfs
 
 FROM scratch AS rootfs
 COPY --from=build /rootfs /

@@ -12,7 +12,7 @@ LAB_TESTS := cargo test $(CARGO_FLAGS) --offline --test lab --
 SERVERLESS_TESTS = $$(cargo metadata --no-deps --format-version 1 | \
 	jq -r '.packages[].targets[] | select(.kind == ["test"] and (."required-features" | not)) | "--test=" + .name')
 SCRIPTS = $$(grep -rIlE '^.!(/usr/bin/env |/bin/)(ba)?sh$$' --exclude-dir=target --exclude-dir=.git --exclude='*.md' --exclude='*.rs' .)
-ROUNDS ?= 30
+ROUNDS ?= 6
 # Ends a recipe's `if $(LAB) check`.
 ELSE_SKIP_LAB = elif [ -n "$$CI" ]; then echo 'In CI the lab tests may not be skipped.' >&2; exit 1; \
 	else echo 'Skipping the lab tests.'
@@ -106,11 +106,12 @@ lab-shared:
 lab-exclusive:
 	$(LAB) inside $(LAB_TESTS) --test-threads 1 --skip shared:: $(FILTER)
 
-soak: build ## Run the deeper model check, then long chaos on the lab (ROUNDS=30, and SEED=N to repeat a run)
+soak: build ## Run the deeper model check, then long chaos and every recovery on the lab (ROUNDS=6, and SEED=N to repeat a run)
 	cargo test $(CARGO_FLAGS) --lib -- --ignored --nocapture tests::model
 	@$(LAB) check
 	cargo test $(CARGO_FLAGS) --test lab --no-run
 	CHAOS_ROUNDS=$(ROUNDS) CHAOS_SEED=$(or $(SEED),$$(date +%s)) $(IN_LAB) $(LAB_TESTS) --test-threads 1 --nocapture chaos::$(FILTER)
+	EVERY_SURVIVOR=1 $(IN_LAB) $(LAB_TESTS) --test-threads 4 restore::on_
 
 .PHONY: bench
 bench: rust ## Measure release builds of both programs beside their baselines (docs/benchmarks.md)

@@ -23,6 +23,8 @@ rules:
   - {apiGroups: [""], resources: [persistentvolumeclaims, services], verbs: [patch]}
   - {apiGroups: [""], resources: [resourcequotas], verbs: [list]}
   - {apiGroups: [storage.k8s.io], resources: [storageclasses], verbs: [get]}
+  # certs renew.
+  - {apiGroups: [""], resources: [secrets], verbs: [patch]}
   # create.
   - {apiGroups: [apps], resources: [statefulsets], verbs: [create]}
   - {apiGroups: [""], resources: [secrets, services], verbs: [create]}

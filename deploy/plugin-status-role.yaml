@@ -7,8 +7,8 @@ metadata:
   name: kubectl-etcd-status
 rules:
   - {apiGroups: [apps], resources: [statefulsets], verbs: [get, list]}
-  - {apiGroups: [""], resources: [namespaces, nodes, pods], verbs: [get, list]}
-  - {apiGroups: [""], resources: [configmaps, persistentvolumeclaims, pods/log, secrets, services], verbs: [get]}
+  - {apiGroups: [""], resources: [namespaces, nodes, persistentvolumeclaims, pods], verbs: [get, list]}
+  - {apiGroups: [""], resources: [configmaps, pods/log, secrets, services], verbs: [get]}
   - {apiGroups: [""], resources: [pods/portforward], verbs: [get, create]}
   - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [get]}
   - {apiGroups: [cluster.x-k8s.io], resources: [machines], verbs: [list]}

@@ -5,7 +5,8 @@ use std::process::ExitCode;
 use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::commands::{
-    add, allow, complete, create, endpoints, list, move_leader, remove, repair, replace, scale, status,
+    add, allow, certs, complete, create, endpoints, list, move_leader, recover, remove, repair, replace,
+    restore, scale, snapshot, status,
 };
 use crate::connect::kubeconfig::{Context, KubectlFlags};
 use crate::terminal::error::Result;
@@ -25,7 +26,7 @@ Exit codes:
   1  error                4  status: a member is unhealthy or alarmed
   2  usage                5  status: no member serves a read";
 
-/// Scale, remove and repair etcd members without losing quorum.
+/// Scale, repair, back up and recover etcd without losing quorum.
 #[derive(Parser)]
 #[command(name = "kubectl-etcd", bin_name = "kubectl etcd", version, after_help = AFTER_HELP, max_term_width = 110)]
 pub(crate) struct Cli {
@@ -44,6 +45,12 @@ pub(crate) enum Command {
     Remove(remove::Args),
     Replace(replace::Args),
     Repair(repair::Args),
+    #[command(subcommand)]
+    Snapshot(snapshot::Command),
+    Restore(restore::Args),
+    Recover(recover::Args),
+    #[command(subcommand)]
+    Certs(certs::Command),
     MoveLeader(move_leader::Args),
     Endpoints(endpoints::Args),
     Allow(allow::Args),
@@ -63,6 +70,10 @@ impl Cli {
             Command::Remove(args) => remove::run(&context, args).await.map(done),
             Command::Replace(args) => replace::run(&context, args).await.map(done),
             Command::Repair(args) => repair::run(&context, args).await.map(done),
+            Command::Snapshot(command) => snapshot::run(&context, command).await.map(done),
+            Command::Restore(args) => restore::run(&context, args).await.map(done),
+            Command::Recover(args) => recover::run(&context, args).await.map(done),
+            Command::Certs(command) => certs::run(&context, command).await.map(done),
             Command::MoveLeader(args) => move_leader::run(&context, args).await.map(done),
             Command::Endpoints(args) => endpoints::run(&context, args).await.map(done),
             Command::Allow(args) => allow::run(&context, args).await.map(done),

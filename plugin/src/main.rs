@@ -8,6 +8,7 @@ mod drivers;
 mod jobs;
 #[cfg(test)]
 mod manual;
+mod snapshot;
 mod terminal;
 
 use std::process::ExitCode;

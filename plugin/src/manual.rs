@@ -18,13 +18,23 @@ fn page() -> String {
             .to_owned();
     writeln!(page, "```text\n{}\n```", root.get_after_help().unwrap()).unwrap();
 
-    let commands: Vec<_> =
-        root.get_subcommands().filter(|it| !it.is_hide_set() && it.get_name() != "help").collect();
+    let listed = |command: &&Command| !command.is_hide_set() && command.get_name() != "help";
+    let leaves = root.get_subcommands().filter(listed).flat_map(|command| {
+        let inner: Vec<_> = command.get_subcommands().filter(listed).collect();
+        if inner.is_empty() { vec![command] } else { inner }
+    });
+    let commands: Vec<_> = leaves.collect();
     for command in &commands {
         let about = command.get_long_about().or(command.get_about()).unwrap().to_string();
         let about =
             about.split("\n\n").map(|part| format!("{}.", part.trim_end_matches('.'))).collect::<Vec<_>>();
-        writeln!(page, "\n## {}\n\n{}\n", command.get_name(), about.join(" ")).unwrap();
+        writeln!(
+            page,
+            "\n## {}\n\n{}\n",
+            command.get_bin_name().unwrap().trim_start_matches("kubectl etcd "),
+            about.join(" ")
+        )
+        .unwrap();
         writeln!(
             page,
             "```text\n{}\n\n{}\n```",

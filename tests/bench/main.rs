@@ -13,7 +13,7 @@ use etcd_guard_tests::command::{BIN_VARIABLE, built, repository};
 use etcd_guard_tests::lab::Etcd;
 use etcd_guard_tests::lab::Lab;
 
-use crate::measures::{callers, deletes, fleet, idle, leader, scale, status, unrelated};
+use crate::measures::{callers, deletes, fleet, idle, large, leader, scale, status, unrelated};
 use crate::support::table;
 
 type Measure = (&'static str, fn(&Etcd));
@@ -22,7 +22,7 @@ const FLEET: &str = "fleet";
 const IDLE: &str = "idle";
 
 /// Each finds three healthy members, and leaves three. Those that disturb them most come last.
-const WITH_ETCD: [Measure; 7] = [
+const WITH_ETCD: [Measure; 10] = [
     ("deletes", deletes::measure),
     ("unrelated", unrelated::measure),
     ("status-healthy", status::healthy),
@@ -30,6 +30,9 @@ const WITH_ETCD: [Measure; 7] = [
     ("status-hung", status::hung),
     ("leader", leader::measure),
     ("scale", scale::measure),
+("large-save", large::save),
+("large-restore", large::restore),
+("large-join", large::join),
 ];
 
 fn main() -> ExitCode {

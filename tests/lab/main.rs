@@ -2,7 +2,8 @@
 
 /// Each of these keeps to its namespace, so they run side by side.
 mod shared {
-    mod chaos;
+    mod certs;
+mod chaos;
     mod create;
     mod disruptions;
     mod history;
@@ -11,7 +12,8 @@ mod shared {
     mod release;
     mod repair;
     mod restarts;
-    mod scaling;
+    mod restore;
+mod scaling;
 }
 
 /// These touch nodes or the chart. They run after the others, one at a time and in alphabetical order, which

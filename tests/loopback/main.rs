@@ -10,6 +10,7 @@ mod pvcs;
 mod races;
 mod replay;
 mod server;
+mod snapshots;
 mod statefulsets;
 mod teardown;
 

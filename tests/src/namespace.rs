@@ -1,6 +1,7 @@
 //! One test's namespace: kubectl, the plugin and the API, all aimed at it.
 
 use std::path::Path;
+use std::time::Duration;
 
 use serde_json::{Value, json};
 
@@ -59,9 +60,9 @@ impl Namespace {
         self.shell.clone().args(["-ec", printed]).run()
     }
 
-    /// Runs the `sh` blocks under a heading of the manual, in `directory`, with this namespace in the place of `db`.
+    /// The `sh` blocks under a heading of the manual, with this namespace for `db`, on a terminal whose user says yes.
     #[track_caller]
-    pub fn follow(&self, page: &str, heading: &str, directory: &Path) -> Output {
+    pub fn follow(&self, page: &str, heading: &str, directory: &Path) -> Command {
         let text =
             std::fs::read_to_string(repository().join("docs").join(page)).expect("a page of the manual");
         let (_, rest) = text.split_once(&format!("# {heading}\n")).expect("the heading");
@@ -69,14 +70,13 @@ impl Namespace {
             rest.split("\n##").next().into_iter().flat_map(|section| section.split("```sh\n").skip(1));
         let script: String = blocks.filter_map(|block| block.split("```").next()).collect();
         assert!(!script.is_empty(), "{heading} has no commands");
-        self.paste(&format!(
-            "cd {}\n{}",
-            directory.display(),
-            script.replace("-n db", &format!("-n {}", self.namespace))
-        ))
-    }
+        let own = script.replace("-n db", &format!("-n {}", self.namespace)).replace(" db:", &format!(" {}:", self.namespace));
+std::fs::write(directory.join("runbook.sh"), own).expect("the script is written");
+let in_terminal = "script --quiet --return --command 'bash -e runbook.sh' /dev/null";
+self.shell.clone().args(["-c", in_terminal]).within(directory).stdin("y\n".repeat(5)).deadline(Duration::from_secs(600)).env("TERM", "dumb")
+}
 
-    /// Creates `object` in the namespace, with its status.
+/// Creates `object` in the namespace, with its status.
     #[track_caller]
     pub fn create(&self, mut object: Value) -> Value {
         object["metadata"]["namespace"] = self.namespace.as_str().into();
@@ -132,7 +132,7 @@ impl Namespace {
                 ])
                 .to_string()
             };
-            objects.map(marks).find(|marks| marks.contains("etcd-guard.io/")).map_or(Ok(()), Err)
+            objects.map(marks).find(|marks| marks.replace("etcd-guard.io/client-secret", "").contains("etcd-guard.io/")).map_or(Ok(()), Err)
         });
     }
 

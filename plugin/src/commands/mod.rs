@@ -2,13 +2,17 @@
 
 pub(crate) mod add;
 pub(crate) mod allow;
+pub(crate) mod certs;
 pub(crate) mod complete;
 pub(crate) mod create;
 pub(crate) mod endpoints;
 pub(crate) mod list;
 pub(crate) mod move_leader;
+pub(crate) mod recover;
 pub(crate) mod remove;
 pub(crate) mod repair;
 pub(crate) mod replace;
+pub(crate) mod restore;
 pub(crate) mod scale;
+pub(crate) mod snapshot;
 pub(crate) mod status;

@@ -12,6 +12,7 @@ use k8s_openapi::api::core::v1::Pod;
 use crate::connect::endpoint_flags::EndpointFlags;
 use crate::connect::etcd::Etcd;
 use crate::connect::kubeconfig::Context;
+use crate::jobs::restore::{self, BackupFlags, Wanted};
 use crate::jobs::{ChangeFlags, Job, Operation, choice, overrides, refused};
 use crate::terminal::duration;
 use crate::terminal::error::Result;
@@ -52,6 +53,9 @@ pub(crate) struct Args {
 
 pub(crate) async fn run(context: &Context, args: Args) -> Result<()> {
     let etcd = Etcd::open_with_grace(context, args.target.as_deref(), &args.endpoints, args.grace).await?;
+    if restore::unfinished(&etcd.name, &etcd.topology().await?)?.is_some() {
+        return restore::run(context, &etcd, Wanted::Settled, &BackupFlags::default(), &args.change).await;
+    }
     let operation = Operation::new(context, &etcd, &args.change, "repair".to_owned());
 
     if let Some(member) = &args.keep {

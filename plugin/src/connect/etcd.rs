@@ -74,6 +74,13 @@ impl Etcd {
         Ok(Self::at(kube.client, target, grace))
     }
 
+    /// For a command that has no use for `--endpoints`.
+    pub(crate) async fn in_cluster(context: &Context, target: Option<&str>) -> Result<Self> {
+        let kube = context.kube().await?;
+        let target = target::resolve(&kube.reader(), &kube.namespace, target).await?;
+        Ok(Self::at(kube.client, target, DEFAULT_GRACE))
+    }
+
     pub(crate) fn at(kube: kube::Client, target: Target, grace: Duration) -> Self {
         let location = Location::Outside { grace };
         let (store, reader) =
@@ -115,6 +122,17 @@ impl Etcd {
 
     /// A look to act on. Being blind is an error here.
     pub(crate) async fn begin(&self, scope: &Scope) -> Result<Transaction> {
+        let mut transaction = self.look(scope).await?;
+        let seen = transaction.seen();
+        if let Some(why) = seen.blind.as_ref().filter(|_| !seen.cluster.has_lost_quorum()) {
+            return Err(self.unreadable(why));
+        }
+        transaction.remember_presumed_members();
+        Ok(transaction)
+    }
+
+    /// The same for a command that can do without any member.
+    pub(crate) async fn look(&self, scope: &Scope) -> Result<Transaction> {
         let read = |journal: Option<&Journal>| {
             let mut scope = scope.clone();
             scope.seats.extend(journal.iter().flat_map(|journal| journal.goal.seats()).map(str::to_owned));
@@ -126,13 +144,7 @@ impl Etcd {
         if first.zip(store()).is_some_and(|(first, now)| !std::ptr::eq(first, now)) {
             begun = Transaction::begin(store(), read).await?;
         }
-        let mut transaction = begun.observe(&self.prober).await?;
-        let seen = transaction.seen();
-        if let Some(why) = seen.blind.as_ref().filter(|_| !seen.cluster.has_lost_quorum()) {
-            return Err(self.unreadable(why));
-        }
-        transaction.remember_presumed_members();
-        Ok(transaction)
+        Ok(begun.observe(&self.prober).await?)
     }
 
     /// Why no member could be read, and what to try.
@@ -151,6 +163,15 @@ impl Etcd {
             _ => error
                 .and("Check that its hosts are running. If Kubernetes cannot reach them, use --endpoints."),
         }
+    }
+
+    pub(crate) fn no_snapshot(&self, why: &Failure) -> Error {
+        let error = Error::Failed(format!("etcd {} gave no snapshot: {why}.", self.name.title()));
+        error.and(if why.is_permanent() {
+            "That takes credentials with etcd's root role."
+        } else {
+            "Run the same command again. A login by password needs a quorum."
+        })
     }
 
     async fn read(&self, scope: Scope) -> std::result::Result<Reading, ReadError> {

@@ -2,6 +2,7 @@
 
 pub(crate) mod endpoint_flags;
 pub(crate) mod etcd;
+pub(crate) mod file;
 pub(crate) mod kubeconfig;
 pub(crate) mod member;
 pub(crate) mod name;

@@ -36,11 +36,17 @@ impl Permission {
         }
     }
 
+    pub(crate) fn on(self, subresource: &str) -> Self {
+        Self { resource: format!("{}/{subresource}", self.resource), ..self }
+    }
+
     async fn is_missing(&self, kube: &Client) -> Result<bool> {
+        let mut parts = self.resource.split('/').map(str::to_owned);
         let attributes = ResourceAttributes {
             verb: Some(self.verb.to_owned()),
             group: Some(self.group.clone()),
-            resource: Some(self.resource.clone()),
+            resource: parts.next(),
+            subresource: parts.next(),
             namespace: self.namespace.clone(),
             name: self.name.clone(),
             ..ResourceAttributes::default()

@@ -47,6 +47,13 @@ impl Driver for ControlPlaneDriver {
         }
     }
 
+    fn restore_by_hand(&self) -> Option<[&'static str; 2]> {
+        Some([
+            "On every control-plane node, move kube-apiserver.yaml and etcd.yaml out of /etc/kubernetes/manifests, and wait until both have stopped.",
+            "Move the manifests back, and restart the kubelets, schedulers and controller managers.",
+        ])
+    }
+
     fn vacancy_advice(&self, _: &Policy) -> &'static str {
         "Reset that node and join it again, or retire it."
     }

@@ -73,6 +73,13 @@ impl Driver for MachineDriver {
         ))
     }
 
+    fn restore_by_hand(&self) -> Option<[&'static str; 2]> {
+        Some([
+            "Set spec.paused on the Cluster. Then stop the API server and etcd on every Machine: move their manifests out of /etc/kubernetes/manifests, or stop their services.",
+            "Start both again, restart the kubelets, schedulers and controller managers, and clear spec.paused.",
+        ])
+    }
+
     fn spreading_advice(&self, _: &str) -> String {
         "Give the Cluster more failure domains, and replace Machines one at a time.".to_owned()
     }

@@ -5,6 +5,8 @@ mod endpoints;
 mod error;
 mod machines;
 mod members;
+mod pod_status;
+mod snapshot_pod;
 mod statefulset;
 
 use async_trait::async_trait;
@@ -21,6 +23,9 @@ use kube::api::{DynamicObject, Patch};
 
 use self::error::gone;
 pub(crate) use self::error::{Failed, StepError};
+pub(crate) use self::pod_status::why_it_waits;
+pub(crate) use self::snapshot_pod::SnapshotPod;
+pub(crate) use self::statefulset::{Copy, Restorer, Unread};
 use crate::connect::etcd::Etcd;
 use crate::connect::name::Name;
 use crate::connect::rbac::Permission;
@@ -92,9 +97,9 @@ pub(crate) trait Driver {
         host.pod.as_deref().filter(|etcd| etcd.pod.metadata.uid.is_some())
     }
 
-    /// How to take a snapshot from a healthy member's host.
-    fn snapshot_command(&self, _: &Host) -> Option<String> {
-        None
+    /// How to stop a member, and how to start it again, where we cannot.
+    fn restore_by_hand(&self) -> Option<[&'static str; 2]> {
+        Some(["Stop etcd's clients, and then every member.", "Start every member, and then the clients."])
     }
 
     /// The command that shows what is wrong with a host, where its Node and its Pod's log would not.
@@ -133,7 +138,7 @@ pub(crate) trait Driver {
 pub(crate) struct Observed<'a> {
     pub etcd: &'a Etcd,
     pub seen: &'a Observation,
-    connections: &'a Connections,
+    pub connections: &'a Connections,
     wipe_image: Option<&'a str>,
 }
 

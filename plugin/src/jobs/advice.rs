@@ -1,9 +1,9 @@
 //! The next step after a refusal, and what to know before saying yes to a plan.
 
 use etcd_guard_shared::assess::Observation;
-use etcd_guard_shared::hosts::{Host, ordinals};
+use etcd_guard_shared::hosts::ordinals;
 use etcd_guard_shared::printable;
-use etcd_guard_shared::quorum::{Goal, Health, Refusal, Sizing, Step, Task, majority};
+use etcd_guard_shared::quorum::{Goal, Refusal, Sizing, Step, Task, majority};
 
 use crate::connect::name::Name;
 use crate::drivers;
@@ -18,7 +18,7 @@ pub(crate) fn refused(etcd: &Name, seen: &Observation, refusal: &Refusal) -> Err
         Refusal::RolloutWipesData { .. } => "Move it to PVCs first.".to_owned(),
         Refusal::RolloutOfTwo { .. } => "Choose 1 or 3.".to_owned(),
         Refusal::Contested => format!("To see the sides, and how to choose: {}", etcd.command("status", "")),
-        Refusal::NoQuorum => recovery(seen),
+        Refusal::NoQuorum => recovery(etcd, seen),
         Refusal::LastMember | Refusal::LastCopy | Refusal::NoSuccessor
             if seen.cluster.voter_count() == 1 && seen.topology.policy.may_scale().is_ok() =>
         {
@@ -84,15 +84,16 @@ fn not_counted(seen: &Observation) -> String {
     doubtful.collect()
 }
 
-fn recovery(seen: &Observation) -> String {
+fn recovery(etcd: &Name, seen: &Observation) -> String {
     format!(
         "{}If members are restarting, wait for them. Otherwise, bring enough of them back with their data. Do not delete any volume.\n\
-         If they are gone for good, restore a snapshot with etcdutl, or start one survivor with --force-new-cluster.",
-        not_counted(seen)
+         If they are gone for good, restore a snapshot, or go on from a survivor: {}",
+        not_counted(seen),
+        etcd.command("recover", "--delete-data")
     )
 }
 
-pub(super) fn on_plan(seen: &Observation, steps: &[Step]) -> Vec<String> {
+pub(super) fn on_plan(etcd: &Name, seen: &Observation, steps: &[Step]) -> Vec<String> {
     let driver = drivers::of(seen.topology.kind);
     let mut notes = Vec::new();
     if steps.iter().any(|step| driver.deletes_data(seen, step))
@@ -100,25 +101,8 @@ pub(super) fn on_plan(seen: &Observation, steps: &[Step]) -> Vec<String> {
     {
         notes.push(format!(
             "This deletes a copy of the data. To take a snapshot first:\n  {}",
-            snapshot(seen, steps)
+            etcd.command("snapshot save", ".")
         ));
     }
     notes
-}
-
-/// It is saved on a member's own volume, so that must be one which the plan leaves.
-fn snapshot(seen: &Observation, steps: &[Step]) -> String {
-    let driver = drivers::of(seen.topology.kind);
-    let deleted = driver.deleted_pvcs(seen, steps);
-    let is_left = |host: &&Host| {
-        !host.disk.is_ephemeral()
-            && !host.disk.is_terminating()
-            && host.disk.claim().is_none_or(|pvc| !deleted.contains(&pvc))
-    };
-    let healthy = seen.cluster.voters().filter(|voter| voter.health == Health::Healthy);
-    healthy
-        .filter_map(|voter| seen.host_of(voter.id))
-        .find(is_left)
-        .and_then(|host| driver.snapshot_command(host))
-        .unwrap_or_else(|| "etcdctl snapshot save snapshot.db, on a healthy member's machine".to_owned())
 }

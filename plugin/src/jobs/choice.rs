@@ -27,8 +27,12 @@ pub(crate) async fn keep(etcd: &Etcd, typed: &str, flags: &ChangeFlags) -> Resul
     }
     let selected = member::select(seen, typed)?;
     let choice = seen.choose(selected.seat.map_or(typed, |(seat, _)| &seat.name)).ok_or_else(|| {
-        let refusal = etcd.name.refusal(format!("cannot go on from {typed}: its side has no quorum."));
-        refusal.and("Take a snapshot of it and restore that, or start it once with --force-new-cluster.")
+        let refusal =
+            etcd.name.refusal(format!("cannot go on from {typed}: its side has no quorum of its own."));
+        refusal.and(format!(
+            "To go on from it alone: {}",
+            etcd.name.command("recover", &format!("--from {} --delete-data", output::quoted(typed)))
+        ))
     })?;
     let [kept, discarded] =
         [&choice.kept, &choice.discarded].map(|seats| series(seats.iter().map(String::as_str)));

@@ -34,7 +34,7 @@ pub(crate) struct ChangeFlags {
     /// Allow the data of former members to be deleted
     #[arg(long)]
     pub delete_data: bool,
-    /// An image with `rm` in it, to wipe a hostPath for a new member
+    /// An image with `rm` in it, to wipe a hostPath. A restore then keeps the PVCs too, and wipes them
     #[arg(long, value_name = "IMAGE")]
     pub wipe_image: Option<String>,
 }

@@ -3,6 +3,7 @@
 use etcd_guard_shared::assess::Observation;
 use etcd_guard_shared::quorum::{Awaited, Health, Step, Who};
 
+use crate::drivers::why_it_waits;
 use crate::terminal::words::{count, series};
 
 pub(super) fn step(seen: &Observation, step: &Step) -> String {
@@ -62,17 +63,9 @@ pub(super) fn step(seen: &Observation, step: &Step) -> String {
 
 /// What a seed Pod is waiting for.
 pub(super) fn seeding(seen: &Observation, seat: &str) -> String {
-    let Some(status) = seen.topology.host(seat).and_then(|host| host.seeding.pod.as_ref()?.status.as_ref())
-    else {
-        return String::new();
-    };
-    let containers = status.init_container_statuses.iter().chain(&status.container_statuses).flatten();
-    let waiting = containers.filter_map(|container| container.state.as_ref()?.waiting.as_ref()).next();
-    let failed =
-        status.conditions.iter().flatten().find(|it| it.type_ == "PodScheduled" && it.status == "False");
-    let why =
-        waiting.and_then(|it| it.message.clone().or(it.reason.clone())).or_else(|| failed?.message.clone());
-    why.unwrap_or_else(|| "its seed Pod is copying the data".to_owned())
+    let seed = seen.topology.host(seat).and_then(|host| host.seeding.pod.as_deref());
+    seed.map(|pod| why_it_waits(pod).unwrap_or_else(|| "its seed Pod is copying the data".to_owned()))
+        .unwrap_or_default()
 }
 
 /// How a wait is going.

@@ -136,6 +136,16 @@ impl<'a> Lock<'a> {
         outcome
     }
 
+    /// For a command that keeps its own note of what is unfinished. Only a borrowed template keeps the journal.
+    pub(super) async fn release_for_good(mut self, reached: Option<&Observation>) -> Result<()> {
+        let entry = match self.store {
+            Some(store) => store.read().await?,
+            None => Entry::default(),
+        };
+        self.inherited = entry.ledger.journal.is_some_and(|journal| journal.template.is_some());
+        self.release(reached, false).await
+    }
+
     /// Every write is a heartbeat too, and fails for good once the lock is another's.
     async fn edit(&self, edit: impl Fn(&mut Entry)) -> std::result::Result<(), StepError> {
         let Some(store) = self.store else { return Ok(()) };

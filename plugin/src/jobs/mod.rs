@@ -8,6 +8,7 @@ mod describe;
 mod lock;
 pub(crate) mod overrides;
 mod report;
+pub(crate) mod restore;
 mod runner;
 
 use std::time::{Duration, Instant};
@@ -21,13 +22,14 @@ use etcd_guard_shared::transaction::Transaction;
 pub(crate) use self::advice::{on_growth, on_helm_release, on_size, refused};
 pub(crate) use self::consent::{ChangeFlags, Consent};
 use self::lock::Lock;
-use self::report::Report;
+pub(crate) use self::report::Report;
 use self::runner::Runner;
 use crate::connect::etcd::Etcd;
 use crate::connect::kubeconfig::Context;
 use crate::drivers::{Notes, Observed};
 use crate::terminal::error::{Error, Result};
 use crate::terminal::output::{self, Format};
+use crate::terminal::signal::interruption;
 
 /// How long to wait for a cluster that is visibly about to be ready for a plan.
 const SETTLING_TIME: Duration = Duration::from_secs(20);
@@ -88,7 +90,7 @@ impl<'a> Operation<'a> {
     pub(crate) async fn run(&self, decide: impl Fn(&Observation) -> Result<Job>) -> Result<()> {
         let consent = &self.flags.consent;
         // Which ledger it uses shows only in its objects.
-        self.etcd.topology().await?;
+        restore::check_none_is_unfinished(&self.etcd.name, &self.etcd.topology().await?)?;
         let abandoned =
             if consent.dry_run { None } else { lock::wait_until_free(self.etcd, consent.timeout).await? };
         let (transaction, job, steps) = self.prepare(decide).await?;
@@ -167,7 +169,7 @@ impl<'a> Operation<'a> {
         let notes = interrupted
             .into_iter()
             .chain(job.notes.with_plan.iter().cloned())
-            .chain(advice::on_plan(seen, steps));
+            .chain(advice::on_plan(&self.etcd.name, seen, steps));
         notes.map(|note| output::printable_lines(&note)).collect()
     }
 }
@@ -177,4 +179,24 @@ fn is_settling(at: Observed<'_>) -> bool {
     let just_interrupted =
         at.seen.ledger.journal.is_some() && at.seen.cluster.count_voters(Health::Unknown) > 0;
     just_interrupted || at.driver().is_catching_up(at.seen)
+}
+
+/// Keeps the lock alive meanwhile. Gives up when that is lost, at the `--timeout`, or on a signal.
+async fn until_done<T>(
+    lock: &Lock<'_>,
+    consent: &Consent,
+    work: impl Future<Output = Result<T>>,
+) -> Result<T> {
+    let timed_out = || {
+        Error::Failed(format!(
+            "not done after {}, which is the --timeout.",
+            humantime::format_duration(consent.timeout)
+        ))
+    };
+    tokio::select! {
+        outcome = work => outcome,
+        lost = lock.keep_alive() => Err(lost),
+        () = consent.timed_out() => Err(timed_out()),
+        () = interruption() => Err(Error::Interrupted("stopped by a signal.".to_owned())),
+    }
 }

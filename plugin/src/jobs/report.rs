@@ -7,7 +7,7 @@ use crate::terminal::error::Result;
 use crate::terminal::output::{self, DOUBTFUL, Format, GOOD, STRONG};
 use crate::terminal::words::count;
 
-pub(super) struct Report {
+pub(crate) struct Report {
     pub title: String,
     pub format: Option<Format>,
     pub dry_run: bool,
@@ -28,7 +28,7 @@ struct Outcome<'a> {
 }
 
 impl Report {
-    pub(super) fn show_plan(&self) {
+    pub(crate) fn show_plan(&self) {
         if self.steps.is_empty() {
             return;
         }
@@ -40,7 +40,7 @@ impl Report {
         if output::is_structured(self.format) { output::note(text) } else { output::say(text) }
     }
 
-    pub(super) fn show_result(&self, cluster: &Cluster) -> Result<()> {
+    pub(crate) fn show_result(&self, cluster: &Cluster) -> Result<()> {
         let (voters, healthy_voters) = (cluster.voter_count(), cluster.count_voters(Health::Healthy));
         let notes = self.notes.iter().chain(&self.afterwards).collect();
         let outcome = Outcome { steps: &self.steps, notes, dry_run: self.dry_run, voters, healthy_voters };

@@ -10,13 +10,12 @@ use etcd_guard_shared::transaction::{Commit, Until};
 use super::advice::refused;
 use super::consent::ChangeFlags;
 use super::lock::Lock;
-use super::{checks, describe};
+use super::{checks, describe, until_done};
 use crate::connect::etcd::Etcd;
 use crate::drivers::{self, Failed, Observed, StepError};
 use crate::terminal::error::{Error, Result};
 use crate::terminal::output;
 use crate::terminal::progress::Progress;
-use crate::terminal::signal::interruption;
 
 /// Outlasts an election, etcd's 5 s of distrust in a new peer, and a load balancer noticing a dead API server.
 const LONGEST_RETRY: Duration = Duration::from_secs(60);
@@ -70,18 +69,7 @@ impl<'a> Runner<'a> {
     /// Returns the observation in which the goal held.
     pub(super) async fn run(mut self) -> Result<Observation> {
         let (lock, consent) = (self.lock, &self.flags.consent);
-        let timed_out = || {
-            Error::Failed(format!(
-                "not done after {}, which is the --timeout.",
-                humantime::format_duration(consent.timeout)
-            ))
-        };
-        let outcome = tokio::select! {
-            outcome = self.pursue() => outcome,
-            lost = lock.keep_alive() => Err(lost),
-            () = consent.timed_out() => Err(timed_out()),
-            () = interruption() => Err(Error::Interrupted("stopped by a signal.".to_owned())),
-        };
+        let outcome = until_done(lock, consent, self.pursue()).await;
         let stopped_at = self.progress.finish(outcome.is_ok());
         if let Err(error) = lock.release(outcome.as_ref().ok(), self.has_acted).await {
             output::note(format_args!(

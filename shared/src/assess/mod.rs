@@ -13,6 +13,7 @@ mod matching;
 mod member_list;
 mod observation;
 mod presume;
+mod recovery;
 mod seats;
 mod starts;
 #[cfg(test)]
@@ -27,6 +28,7 @@ use self::history::Comparison;
 
 pub(crate) use self::member_list::MemberList;
 pub use self::observation::{MemberDetail, Observation};
+pub use self::recovery::NoRecovery;
 use crate::facts::{Access, Facts};
 use crate::hosts::Clock;
 use crate::ledger::{Ledger, SeenMember};

@@ -114,6 +114,11 @@ impl Certificate {
         x509(&self.der).is_some_and(|own| known.contains(&own.signature_algorithm.algorithm))
     }
 
+    /// rcgen panics on an issuer whose name has an empty part.
+    pub(super) fn can_sign(&self) -> bool {
+        x509(&self.der).is_some_and(|ca| ca.subject().iter().all(|part| part.iter().next().is_some()))
+    }
+
     fn issuer_among<'a>(&self, others: &'a [Certificate]) -> Option<&'a Certificate> {
         let mut namesakes = others.iter().filter(|other| other.subject == self.issuer).take(MAX_NAMESAKES);
         namesakes.find(|other| match (x509(&self.der), x509(&other.der)) {

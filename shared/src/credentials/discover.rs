@@ -286,7 +286,7 @@ impl Search {
 
 /// Where charts and operators put a client certificate that the Pod does not mount. Listing Secrets would
 /// need the right to read them all at once.
-fn likely_objects(pod: &Pod, container: &Container) -> Vec<Object> {
+pub(super) fn likely_objects(pod: &Pod, container: &Container) -> Vec<Object> {
     if is_static(pod) {
         // OpenShift's. Other static Pods have their credentials only on the node.
         return vec![Object::Secret("etcd-client".into()), Object::ConfigMap("etcd-ca-bundle".into())];

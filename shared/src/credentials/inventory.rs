@@ -69,7 +69,7 @@ impl EtcdContainer<'_> {
 #[derive(Clone)]
 pub(super) struct Bundle {
     pub(super) object: Object,
-    key: String,
+    pub(super) key: String,
     pub(super) certificates: Vec<Certificate>,
 }
 
@@ -143,6 +143,10 @@ impl Inventory {
     pub(super) fn authorities(&self) -> Vec<Certificate> {
         let all = self.bundles.iter().flat_map(|bundle| &bundle.certificates);
         all.filter(|certificate| certificate.is_ca).cloned().collect()
+    }
+
+    pub(super) fn key_of(&self, certificate: &Certificate) -> Option<&Key> {
+        self.keys.iter().find(|key| key.belongs_to(certificate))
     }
 
     /// Pairs go by public key, since file names follow no rule. A CA's key pairs only with a bundle that has

@@ -12,7 +12,7 @@ use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use time::OffsetDateTime;
 
 /// Allows for a peer whose clock is behind ours.
-const BACKDATE: Duration = Duration::from_hours(1);
+pub(super) const BACKDATE: Duration = Duration::from_hours(1);
 
 /// What a certificate is to say.
 pub struct Request<'a> {
@@ -32,7 +32,7 @@ pub struct Issued {
 }
 
 /// A CA, with its key.
-pub struct Signer(Issuer<'static, KeyPair>);
+pub struct Signer(pub(super) Issuer<'static, KeyPair>);
 
 impl<'a> Request<'a> {
     /// For a client, from now on.

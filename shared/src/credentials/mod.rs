@@ -8,6 +8,8 @@ pub mod issue;
 mod login;
 mod mounted;
 mod pem;
+#[doc(hidden)]
+pub mod renew;
 #[cfg(test)]
 mod tests;
 mod tls;

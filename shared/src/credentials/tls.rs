@@ -38,6 +38,13 @@ impl Tls {
         Ok(Self::new(trust, identity.transpose()?))
     }
 
+    /// Whom etcd takes us for, by our certificate.
+    #[doc(hidden)]
+    pub fn common_name(&self) -> Option<String> {
+        let certificate = x509(self.identity.as_ref()?.cert.first()?)?;
+        certificate.subject().iter_common_name().next()?.as_str().ok().map(str::to_owned)
+    }
+
     /// Trusts the CA, and shows a fresh certificate for the user `root`, signed by it and good for an hour.
     pub(crate) fn minted(ca_certificate: &[u8], ca_key: &[u8]) -> Result<Self, PemError> {
         let authorities = pem::certificates(ca_certificate, "CA")?;
@@ -96,9 +103,7 @@ impl Identity {
     pub(super) fn mint(&self) -> Result<Self, PemError> {
         let cannot = |reason: &str| PemError::CannotMint(reason.to_owned());
         let authority = self.chain.first().filter(|own| own.is_ca).ok_or_else(|| cannot("it is not a CA"))?;
-        // rcgen panics on a name with an empty part.
-        if x509(&authority.der).is_none_or(|ca| ca.subject().iter().any(|part| part.iter().next().is_none()))
-        {
+        if !authority.can_sign() {
             return Err(cannot("its name is malformed"));
         }
         let Issued { certificate, key } =

@@ -2,18 +2,15 @@
 
 use k8s_openapi::api::core::v1::Pod;
 use kube::Api;
-use kube::api::AttachParams;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
-use tokio::io::{AsyncRead, AsyncReadExt};
 
 use super::answer::{leader, printable_items};
-use super::route::upgrade_failure;
+use super::exec;
 use super::{Failure, ListedMember, Status};
 use crate::printable;
 use crate::quorum::MemberId;
 
-const LARGEST_OUTPUT: u64 = 1 << 20;
 const PROBE_TIMEOUT: &str = "--command-timeout=2s";
 const CHANGE_TIMEOUT: &str = "--command-timeout=8s";
 
@@ -93,32 +90,10 @@ impl Etcdctl {
             .into_iter()
             .chain(flags)
             .chain(words.iter().copied());
-        let params = AttachParams::default().container(&self.container);
-        let exec = self.pods.exec(&self.pod, command.map(str::to_owned).collect::<Vec<_>>(), &params);
-        let mut process = exec.await.map_err(|error| upgrade_failure(&error, "exec"))?;
-
-        let exit = process.take_status();
-        let (stdout, stderr) = tokio::join!(read_all(process.stdout()), read_all(process.stderr()));
-        let exit = match exit {
-            Some(exit) => exit.await,
-            None => None,
-        };
-        match exit {
-            Some(exit) if exit.status.as_deref() == Some("Success") => Ok(stdout),
-            Some(exit) if exit.reason.as_deref() == Some("NonZeroExitCode") => Err(classify(&stderr)),
-            Some(exit) => Err(Failure::Transport(printable(&exit.message.unwrap_or_default()))),
-            None => Err(Failure::Transport("the exec stream broke off".into())),
-        }
+        exec(&self.pods, &self.pod, &self.container, command.map(str::to_owned).collect())
+            .await?
+            .map_err(|stderr| classify(&stderr))
     }
-}
-
-async fn read_all(stream: Option<impl AsyncRead + Unpin>) -> String {
-    let mut bytes = Vec::new();
-    if let Some(stream) = stream {
-        // What a broken stream gave is still worth having, and the exit status tells of the break.
-        let _ = stream.take(LARGEST_OUTPUT).read_to_end(&mut bytes).await;
-    }
-    String::from_utf8_lossy(&bytes).into_owned()
 }
 
 /// etcdctl ends every failure to connect with "deadline exceeded". The cause is in the log lines before.

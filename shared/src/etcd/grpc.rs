@@ -17,8 +17,8 @@ use tower::util::BoxCloneSyncService;
 
 use super::answer::{leader, printable_items};
 use super::route::{Connector, Stream};
-use super::{CALL_DEADLINE, Failure, ListedMember, Route, Status};
-use crate::credentials::Credentials;
+use super::{CALL_DEADLINE, Failure, ListedMember, Route, SnapshotStream, Status};
+use crate::credentials::{CertificateFacts, Credentials};
 use crate::quorum::MemberId;
 use crate::{MOST_MEMBERS, printable};
 
@@ -171,11 +171,21 @@ impl Grpc {
         .map(drop)
     }
 
+    /// etcd asks for a login only with the stream's first message.
+    pub(super) async fn snapshot(&self) -> Result<SnapshotStream, Failure> {
+        self.call(|mut etcd| async move { SnapshotStream::begin(etcd.snapshot().await?).await }).await
+    }
+
     /// Appends an entry to the raft log and changes nothing: even listing alarms goes through raft.
     pub(super) async fn nudge(&self) -> Result<(), Failure> {
         self.call(|mut etcd| async move { etcd.alarm(AlarmAction::Get, AlarmType::None, None).await })
             .await
             .map(drop)
+    }
+
+    pub(super) async fn served_certificate(&self) -> Result<Option<CertificateFacts>, Failure> {
+        let Some(names) = &self.tls_names else { return Ok(None) };
+        self.connector.served(self.session.tls(names, b"h2")?).await
     }
 
     /// A second connection to the same port, for etcd's plain HTTP handlers.

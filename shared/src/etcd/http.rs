@@ -1,7 +1,9 @@
 //! etcd's plain HTTP handlers.
 
+use ::http::request::Builder;
+use ::http::{Request, Response};
 use http_body_util::{BodyExt, Empty, Limited};
-use hyper::body::Bytes;
+use hyper::body::{Body, Bytes};
 use hyper_util::rt::TokioIo;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
@@ -22,13 +24,27 @@ pub(crate) async fn is_healthy(route: Route) -> Result<bool, Failure> {
 }
 
 pub(super) async fn get<T: DeserializeOwned>(stream: Box<dyn Stream>, path: &str) -> Result<T, Failure> {
+    let body = send(stream, Request::get(path), Empty::<Bytes>::new()).await?.into_body();
+    serde_json::from_slice(&body).map_err(|error| Failure::from_transport(&error))
+}
+
+pub(super) async fn send<B>(
+    stream: Box<dyn Stream>,
+    request: Builder,
+    body: B,
+) -> Result<Response<Bytes>, Failure>
+where
+    B: Body<Data: Send, Error: Into<tower::BoxError>> + Send + 'static,
+{
     let fetch = async {
         let (mut sender, connection) = hyper::client::conn::http1::handshake(TokioIo::new(stream)).await?;
         tokio::spawn(connection);
-        let request = ::http::Request::get(path).header("host", "localhost").body(Empty::<Bytes>::new())?;
-        let body =
-            Limited::new(sender.send_request(request).await?.into_body(), LARGEST_BODY).collect().await?;
-        Ok::<T, tower::BoxError>(serde_json::from_slice(&body.to_bytes())?)
+        let (head, body) =
+            sender.send_request(request.header("host", "localhost").body(body)?).await?.into_parts();
+        Ok::<_, tower::BoxError>(Response::from_parts(
+            head,
+            Limited::new(body, LARGEST_BODY).collect().await?.to_bytes(),
+        ))
     };
     fetch.await.map_err(|error| Failure::from_transport(error.as_ref()))
 }

@@ -3,11 +3,15 @@
 mod alarm;
 mod answer;
 mod etcdctl;
+mod exec;
 mod failure;
 mod grpc;
 mod http;
 mod progress;
 mod route;
+#[doc(hidden)]
+pub mod scratch;
+mod snapshot;
 
 use std::time::Duration;
 
@@ -18,11 +22,16 @@ use kube::Api;
 pub use alarm::{Alarm, AlarmKind};
 pub use answer::{ListedMember, Status};
 pub(crate) use etcdctl::Etcdctl;
+#[doc(hidden)]
+pub use exec::exec;
 pub use failure::Failure;
 pub(crate) use grpc::{Grpc, Session};
 pub(crate) use http::is_healthy;
 pub(crate) use route::Route;
+#[doc(hidden)]
+pub use snapshot::SnapshotStream;
 
+use crate::credentials::CertificateFacts;
 use crate::quorum::MemberId;
 
 /// A change commits in milliseconds or, without quorum, never. etcd itself gives up after about 7 s.
@@ -63,6 +72,30 @@ impl Client {
     pub async fn has_started(&self) -> bool {
         let status = tokio::time::timeout(Duration::from_secs(1), self.status()).await;
         matches!(status, Ok(Ok(_) | Err(Failure::Etcd(_))))
+    }
+
+    /// Whether it is in touch with a quorum, and has applied all that was committed.
+    #[doc(hidden)]
+    pub async fn serves(&self) -> bool {
+        matches!(tokio::time::timeout(Duration::from_secs(2), self.read()).await, Ok(Ok(_)))
+    }
+
+    /// `None` without TLS, or where only etcdctl reaches the member.
+    #[doc(hidden)]
+    pub async fn served_certificate(&self) -> Result<Option<CertificateFacts>, Failure> {
+        let Transport::Grpc(grpc) = &self.0 else { return Ok(None) };
+        tokio::time::timeout(CALL_DEADLINE, grpc.served_certificate()).await.unwrap_or(Err(Failure::TimedOut))
+    }
+
+    /// Needs no quorum. `None` where only etcdctl reaches the member, since that cannot hand a file out.
+    #[doc(hidden)]
+    pub async fn snapshot(&self) -> Option<Result<SnapshotStream, Failure>> {
+        let Transport::Grpc(grpc) = &self.0 else { return None };
+        Some(
+            tokio::time::timeout(snapshot::LONGEST_SILENCE, grpc.snapshot())
+                .await
+                .unwrap_or(Err(Failure::TimedOut)),
+        )
     }
 
     pub async fn add_learner(&self, peer_urls: &[String]) -> Result<(), Failure> {

@@ -15,6 +15,7 @@ use tokio_rustls::TlsConnector;
 
 use super::Failure;
 use crate::api::root_cause;
+use crate::credentials::CertificateFacts;
 use crate::printable;
 
 /// The kubelet reports a failed forward on a channel of its own, just after the stream has closed.
@@ -61,6 +62,18 @@ impl Connector {
             Ok(stream) => Ok(Box::new(stream)),
             Err(error) => Err(Failure::from_transport(&error)),
         }
+    }
+
+    /// The certificate that the member shows now. etcd reads its file at every handshake.
+    pub(super) async fn served(
+        &self,
+        (config, name): (Arc<ClientConfig>, ServerName<'static>),
+    ) -> Result<Option<CertificateFacts>, Failure> {
+        let stream = TlsConnector::from(config)
+            .connect(name, self.connect(None).await?)
+            .await
+            .map_err(|error| Failure::from_transport(&error))?;
+        Ok(stream.get_ref().1.peer_certificates().and_then(|chain| CertificateFacts::parse(chain.first()?)))
     }
 
     /// A forward to a closed port opens without error and then just ends. This finds out why.

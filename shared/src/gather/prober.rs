@@ -65,6 +65,7 @@ impl Prober {
         } else {
             follow_up::ask(&mut facts, &mut connections, &credentials).await;
         }
+        connections.credentials = Some(credentials);
         Ok((facts, connections))
     }
 }

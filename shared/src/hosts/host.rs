@@ -257,6 +257,12 @@ impl Disk {
         self.claims.iter().filter_map(|(name, uid)| Some((name.as_str(), uid.as_deref()?)))
     }
 
+    /// Whether every PVC exists that should hold a part of the data.
+    #[doc(hidden)]
+    pub fn is_whole(&self) -> bool {
+        self.claims.iter().all(|(_, uid)| uid.is_some())
+    }
+
     /// Whether a PVC of this name should hold a part of the data, and does not exist.
     #[doc(hidden)]
     pub fn lacks(&self, claim: &str) -> bool {

@@ -9,6 +9,8 @@ mod host;
 pub(crate) mod machines;
 mod pod;
 #[doc(hidden)]
+pub mod restore;
+#[doc(hidden)]
 pub mod seed;
 pub(crate) mod statefulset;
 mod target;

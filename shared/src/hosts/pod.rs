@@ -71,6 +71,10 @@ impl EtcdPod {
         conditions.any(|condition| condition.type_ == "Ready" && condition.status == "True")
     }
 
+    pub(crate) fn is_unscheduled(&self) -> bool {
+        self.exists() && self.node_name().is_none()
+    }
+
     pub(crate) fn node_name(&self) -> Option<&str> {
         self.pod.spec.as_ref()?.node_name.as_deref()
     }
@@ -142,7 +146,8 @@ impl EtcdPod {
         self.settings.listener(Via::PodIp).port
     }
 
-    pub(crate) fn loopback_url(&self) -> Url {
+    #[doc(hidden)]
+    pub fn loopback_url(&self) -> Url {
         let listener = self.settings.listener(Via::Loopback);
         Url { tls: listener.tls, host: "127.0.0.1".to_owned(), port: listener.port }
     }

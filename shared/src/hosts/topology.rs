@@ -6,6 +6,7 @@ use k8s_openapi::api::apps::v1::StatefulSet;
 use k8s_openapi::api::core::v1::{ObjectReference, Service};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
 
+use super::restore::{Restore, Unreadable};
 use super::{Exemptions, Host, HostKind, Target};
 use crate::products::{Detected, OwnerField};
 use crate::quorum::Policy;
@@ -29,6 +30,8 @@ pub struct Topology {
     pub readiness: &'static str,
     /// Whether a Lease that the subject owns would outlive this moment.
     pub(super) subject_is_staying: bool,
+    /// The steps to take, where its operator restores it.
+    pub own_restore: Option<String>,
     pub(super) peer_service: Read<Service>,
     /// Where one etcd spans several StatefulSets, the ledger is that of the first by name, with its owner.
     pub(super) shared_ledger: Option<(Target, Option<OwnerReference>)>,
@@ -42,6 +45,7 @@ impl Topology {
             hosts,
             policy: product.policy,
             size_field: product.size_field,
+            own_restore: product.own_restore,
             exemptions: Exemptions { teardown: exemptions.teardown.or(product.teardown), ..exemptions },
             subject: None,
             set: None,
@@ -82,6 +86,12 @@ impl Topology {
     pub fn has_leftovers(&self) -> bool {
         self.hosts.iter().any(|host| !host.is_sibling && host.seeding.is_under_way())
             || self.peer_service().is_some_and(super::seed::is_published_for_a_join)
+    }
+
+    /// A `restore` or `recover` that has not ended.
+    #[doc(hidden)]
+    pub fn restore(&self) -> Result<Option<Restore>, Unreadable> {
+        self.set.as_deref().map_or(Ok(None), Restore::of)
     }
 
     /// Whose ledger to use, if that is not its own.

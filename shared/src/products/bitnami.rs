@@ -1,8 +1,11 @@
 //! Bitnami's chart. Its entrypoint joins members, and Helm hooks or a preStop script remove them.
 
 use k8s_openapi::api::apps::v1::StatefulSet;
+use kube::ResourceExt;
 
 use super::{Detected, Detector, Owner};
+use crate::metadata::annotation;
+use crate::names::is_name;
 use crate::quorum::ManagedBy;
 use crate::spec::etcd_container_of;
 
@@ -20,7 +23,23 @@ fn detect(set: &StatefulSet, _: Option<&Owner>) -> Option<Detected> {
     // On an empty volume, older entrypoints bootstrap. So a member is replaced from a seed Pod, like any other.
     let mut bitnami = Detected::joining("Bitnami", ManagedBy::Us)
         .removing_members(has_pre_stop)
-        .unscalable("Bitnami's chart manages its members. Change the value replicaCount with helm upgrade.");
+        .unscalable(scaling(set, has_pre_stop));
     bitnami.policy.leaves_on_stop = has_pre_stop;
     Some(bitnami)
+}
+
+/// Only the user knows where the chart came from. Some forks have a preStop script that does nothing.
+fn scaling(set: &StatefulSet, has_pre_stop: bool) -> String {
+    let release = annotation(&set.metadata, "meta.helm.sh/release-name")
+        .filter(|name| is_name(name))
+        .unwrap_or("RELEASE");
+    let namespace = set.namespace().unwrap_or_default();
+    let shrinking = match has_pre_stop {
+        true => "\nShrink by one member at a time. If that leaves it listed, kubectl etcd repair removes it.",
+        false => "",
+    };
+    format!(
+        "Bitnami's chart manages its members. With your chart, and etcd.replicaCount if it is a subchart:\n  \
+helm upgrade {release} CHART -n {namespace} --reuse-values --set replicaCount=N{shrinking}"
+    )
 }

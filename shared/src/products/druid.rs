@@ -1,6 +1,6 @@
 //! Gardener's etcd-druid. It grows a cluster, and shrinks one only to 0, to hibernate it.
 
-use kube::Resource;
+use kube::{Resource, ResourceExt};
 
 use super::{Detected, Owner, Teardown};
 use crate::metadata::annotation;
@@ -8,6 +8,8 @@ use crate::quorum::ManagedBy;
 
 /// Its documented recovery from lost quorum sets this, and then scales to 0 and deletes the PVCs.
 const SUSPENDED: &str = "druid.gardener.cloud/suspend-etcd-spec-reconcile";
+
+const UNPROTECTED: &str = "druid.gardener.cloud/disable-etcd-component-protection";
 
 pub(super) fn detected(etcd: &Owner) -> Detected {
     let field = etcd.field("/spec/replicas");
@@ -17,6 +19,20 @@ pub(super) fn detected(etcd: &Owner) -> Detected {
         .unscalable(format!(
             "etcd-druid manages its members. Raise {field}; druid does not shrink a cluster."
         ))
+        .restored_by(restore(etcd))
         .torn_down(Teardown::Hibernating, field.value() == Some(0))
         .torn_down(Teardown::Restoring, annotation(etcd.object.meta(), SUSPENDED).is_some())
+}
+
+/// Its sidecar restores a sole member on an empty volume from the latest backup.
+fn restore(etcd: &Owner) -> String {
+    let (name, kubectl) =
+        (etcd.object.name_any(), format!("kubectl -n {}", etcd.object.namespace().unwrap_or_default()));
+    format!(
+        "1. {kubectl} annotate etcd {name} {SUSPENDED}= {UNPROTECTED}=\n\
+         2. {kubectl} scale sts {name} --replicas 0\n\
+         3. Delete its PVCs and its members' Leases, and cut initial-cluster in its ConfigMap down to {name}-0.\n\
+         4. {kubectl} scale sts {name} --replicas 1\n\
+         5. Once that Pod is Ready: {kubectl} annotate etcd {name} {SUSPENDED}- {UNPROTECTED}-"
+    )
 }

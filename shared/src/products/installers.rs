@@ -22,11 +22,10 @@ pub(crate) fn k3s_or_rke2() -> Detected {
 }
 
 pub(crate) fn unseen() -> Detected {
-    let rejoin =
-        "Wipe its data directory. Then etcdctl member add --learner, start it, and etcdctl member promote.";
+    let rejoin = "Wipe its data directory. Then kubectl etcd add prints the settings to start it with.";
     Detected::PLAIN.managed_by(ManagedBy::Admin { rejoin }).unscalable(
         "we do not start or stop its processes.\n\
-         To grow: etcdctl member add --learner, start the member, then etcdctl member promote.\n\
+         To grow: kubectl etcd add --endpoints ... NAME --peer-url URL, then start it.\n\
          To shrink: kubectl etcd remove --endpoints ... MEMBER, then stop it.",
     )
 }

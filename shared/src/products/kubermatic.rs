@@ -41,7 +41,16 @@ fn detect(set: &StatefulSet, cluster: Option<&Owner>) -> Option<Detected> {
     let is_restoring = annotation(cluster.object.meta(), RESTORING).is_some();
     Some(
         detected
+            .restored_by(restore(&cluster.object.name_any()))
             .torn_down(Teardown::OwnerDeleting, cluster.is_deleting())
             .torn_down(Teardown::Restoring, is_restoring),
+    )
+}
+
+fn restore(cluster: &str) -> String {
+    format!(
+        "1. Turn spec.features.etcdLauncher on in Cluster {cluster}, if it is off.\n\
+         2. Find the backup and its destination: kubectl -n cluster-{cluster} get etcdbackupconfigs -o yaml\n\
+         3. In namespace cluster-{cluster}, create an EtcdRestore whose spec has that backupName and destination, and cluster.name {cluster}."
     )
 }

@@ -43,6 +43,7 @@ pub(crate) struct Detected {
     pub policy: Policy,
     pub size_field: Option<OwnerField>,
     pub teardown: Option<Teardown>,
+    pub own_restore: Option<String>,
 }
 
 /// What came of reading each of [`owners_of`].
@@ -82,7 +83,7 @@ pub(crate) fn detect(set: Option<&StatefulSet>, owners: &Owners) -> Detected {
 }
 
 impl Detected {
-    const PLAIN: Self = Self { policy: Policy::PLAIN, size_field: None, teardown: None };
+    const PLAIN: Self = Self { policy: Policy::PLAIN, size_field: None, teardown: None, own_restore: None };
 
     /// One that leaves the members to us.
     fn named(product: &'static str) -> Self {
@@ -119,6 +120,10 @@ impl Detected {
     fn scaled_before(self, field: OwnerField) -> Self {
         let size = Sizing::DirectThenOwner { field: field.to_string() };
         Self { policy: Policy { size, ..self.policy }, size_field: Some(field), ..self }
+    }
+
+    fn restored_by(self, steps: String) -> Self {
+        Self { own_restore: Some(steps), ..self }
     }
 
     fn torn_down(self, reason: Teardown, applies: bool) -> Self {

@@ -36,7 +36,7 @@ fn detect(set: &StatefulSet, owner: Option<&Owner>) -> Option<Detected> {
                 .scaled_by(owner.field("/spec/size"), Sizes::ANY)
         }
         ("etcd.aenix.io", "EtcdCluster") => {
-            let replace = "The operator would overwrite the template that a join needs. Use its own tools.";
+            let replace = "Its operator manages the members. Use its own tools.";
             Detected::named("aenix etcd-operator")
                 .managed_by(ManagedBy::Product { replace })
                 .unscalable(format!("its operator sets the size from {}.", owner.field("/spec/replicas")))

@@ -112,7 +112,7 @@ fn set_fields(object: &mut Value, fields: &str) {
     }
 }
 
-fn describe(Detected { policy, size_field, teardown }: &Detected) -> String {
+fn describe(Detected { policy, size_field, teardown, .. }: &Detected) -> String {
     let members = match policy.members {
         ManagedBy::Us => "us",
         ManagedBy::Owner => "its owner",

@@ -4,6 +4,7 @@ pub mod callers;
 pub mod deletes;
 pub mod fleet;
 pub mod idle;
+pub mod large;
 pub mod leader;
 pub mod scale;
 pub mod status;

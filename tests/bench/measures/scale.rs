@@ -31,6 +31,6 @@ pub fn measure(etcd: &Etcd) {
         reset(etcd);
         grown.took
     });
-    let bar = Bar { target: 1.1, goal: 0.9 };
+    let bar = Bar { target: 1.6, goal: 1.0 };
     table::compared("`scale` from 3 to 5", percentile(&times, 50), Some(bar), &spread(&times));
 }

@@ -73,6 +73,11 @@ pub fn absolute(measure: &str, ours: Figure, Bar { target, goal }: Bar<Figure>, 
     emit(&format!("| {measure} | | {ours} | | {target} | {goal} | {verdict} | {samples} |"));
 }
 
+/// A row with no baseline and no target.
+pub fn alone(measure: &str, ours: Figure, samples: &str) {
+emit(&format!("| {measure} | | {ours} | | | | | {samples} |"));
+}
+
 pub fn failed(name: &str) {
     emit(&format!("| `{name}` | | | | | | {FAILED} | |"));
 }

@@ -94,7 +94,7 @@ fn the_runbook_moves_an_etcd_off_an_empty_dir() {
     etcd.assert_refused(REPLACE, "Moving off an emptyDir");
     let directory = tempfile::tempdir().unwrap();
     std::fs::copy(repository().join("tests/layouts/plain.yaml"), directory.path().join("etcd.yaml")).unwrap();
-    etcd.follow("runbooks.md", "Moving off an emptyDir", directory.path()).succeeds();
+    etcd.follow("runbooks.md", "Moving off an emptyDir", directory.path()).run().succeeds();
 
     etcd.assert_voters(3);
     assert!(etcd.pods().iter().all(|pod| pod["spec"]["volumes"][0]["persistentVolumeClaim"].is_object()));

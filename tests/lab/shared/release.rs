@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use etcd_guard_tests::command::Command;
+use etcd_guard_tests::command::{Command, repository};
 use etcd_guard_tests::lab::{Etcd, Lab, released, script};
 use tempfile::TempDir;
 
@@ -28,4 +28,17 @@ fn the_plugin_from_the_archive_and_the_one_from_git_each_scale_etcd() {
         as_a_user(lab.plugin_command(&format!("scale sts/etcd --replicas {voters} --yes"))).run().succeeds();
         etcd.assert_voters(voters);
     }
+}
+
+#[test]
+fn the_manuals_cron_job_takes_a_snapshot_with_the_image_and_a_role_of_its_own() {
+let lab = Lab::shared("cron");
+lab.layout("hardened").run().succeeds();
+script("load").arg(released("image.tar")).run().succeeds();
+let directory = TempDir::new().unwrap();
+std::os::unix::fs::symlink(repository().join("deploy"), directory.path().join("deploy")).unwrap();
+
+let image = format!("lab.test/etcd-guard-release:{VERSION}");
+lab.follow("runbooks.md", "On a schedule", directory.path()).env("IMAGE", image).run().succeeds();
+lab.kubectl("logs job/etcd-snapshot-now").says("/snapshots/etcd-cron-etcd-").says("is saved");
 }

@@ -4,11 +4,10 @@ use std::ops::Deref;
 use std::time::Duration;
 
 use etcd_client::{Client, GetOptions};
-use serde_json::json;
 
-use super::{Lab, script};
+use super::Lab;
 use crate::api::name_of;
-use crate::command::{Command, Running};
+use crate::command::Command;
 use crate::direct::{ask, endpoint, member_list};
 use crate::members::Members;
 use crate::namespace::Namespace;
@@ -146,13 +145,10 @@ impl<'a> Etcd<'a> {
 
     /// The command that sends a signal to a member's process.
     pub fn signal(&self, ordinal: u8, signal: &str) -> Command {
-        let (pod, container) = (self.pod(ordinal), self.incarnation(ordinal));
-        let node = pod["spec"]["nodeName"].as_str().expect("the Pod has a node");
-        let id = container.as_str().expect("the container runs").trim_start_matches("containerd://");
-        script(&format!("exec {node} ctr -n k8s.io tasks kill --signal {signal} {id}"))
-    }
+        super::signal(self, ordinal, signal)
+}
 
-    /// Runs a command again and again, killing each run as soon as anything has changed. Returns how often it did.
+/// Runs a command again and again, killing each run as soon as anything has changed. Returns how often it did.
     #[track_caller]
     pub fn run_with_kills(&self, line: &str, after_each: impl Fn()) -> usize {
         for kills in 0..60 {
@@ -173,11 +169,4 @@ impl<'a> Etcd<'a> {
         panic!("`{line}` keeps changing things, and does not finish");
     }
 
-    /// Kills a plugin with SIGKILL, and frees its lock, to spare the next one the wait for its heartbeat to lapse.
-    pub fn kill_and_unlock(&self, plugin: Running) {
-        drop(plugin);
-        if let Some(lease) = self.find("leases/etcd-guard-sts-etcd") {
-            self.api().update(&lease, &json!({"spec": {"holderIdentity": null}}));
-        }
     }
-}

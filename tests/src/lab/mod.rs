@@ -1,5 +1,6 @@
 //! The kubeadm cluster that `tests/lab/lab` builds, and one test's namespace in it.
 
+mod any_etcd;
 mod control_plane;
 mod etcd;
 
@@ -12,9 +13,11 @@ use serde_json::{Value, json};
 
 pub use self::control_plane::ControlPlane;
 pub use self::etcd::Etcd;
+pub use self::any_etcd::AnyEtcd;
 use crate::api::{Api, name_of};
-use crate::command::{Command, built, repository};
+use crate::command::{Command, Running, built, repository};
 use crate::namespace::Namespace;
+use crate::statefulset::EtcdStatefulSet;
 use crate::wait::eventually;
 
 const TEST_LABEL: &str = "lab.test/suite";
@@ -41,6 +44,15 @@ pub fn install_guard(helm_flags: &str) -> Command {
         .deadline(Duration::from_secs(300))
 }
 
+/// The command that sends a signal to a member's process.
+pub fn signal(etcd: &impl EtcdStatefulSet, ordinal: u8, signal: &str) -> Command {
+let (pod, container) = (etcd.pod(ordinal), etcd.incarnation(ordinal));
+        let node = pod["spec"]["nodeName"].as_str().expect("the Pod has a node");
+        let id = container.as_str().expect("the container runs").trim_start_matches("containerd://");
+        script(&format!("exec {node} ctr -n k8s.io tasks kill --signal {signal} {id}"))
+    }
+
+    
 /// Something that `build-release` has made.
 #[track_caller]
 pub fn released(name: &str) -> PathBuf {
@@ -120,7 +132,15 @@ impl Lab {
         self.api().list("/api/v1/namespaces/etcd-guard/pods?labelSelector=pod-template-hash")
     }
 
-    /// `tests/layouts/apply`, for this namespace.
+    /// Kills a plugin with SIGKILL, and frees its lock, to spare the next one the wait for its heartbeat to lapse.
+    pub fn kill_and_unlock(&self, plugin: Running) {
+        drop(plugin);
+        if let Some(lease) = self.find("leases/etcd-guard-sts-etcd") {
+            self.api().update(&lease, &json!({"spec": {"holderIdentity": null}}));
+        }
+    }
+
+/// `tests/layouts/apply`, for this namespace.
     pub fn layout(&self, name: &str) -> Command {
         let apply = Command::new(repository().join("tests/layouts/apply"));
         apply.args([name, &self.namespace]).deadline(Duration::from_secs(400))
@@ -161,4 +181,8 @@ fn delete_namespace(api: &Api, name: &str) {
     let path = format!("/api/v1/namespaces/{name}");
     api.send("PATCH", &path, json!({"metadata": {"labels": {"etcd-guard.io/guard": "false"}}}).to_string());
     api.send("DELETE", &path, "");
+// A join that a failed test has left half-done.
+for claim in api.list(&format!("{path}/persistentvolumeclaims")).iter().filter(|it| it["metadata"]["finalizers"].to_string().contains("etcd-guard.io")) {
+api.send("PATCH", &format!("{path}/persistentvolumeclaims/{}", name_of(claim)), json!({"metadata": {"finalizers": null}}).to_string());
+}
 }

@@ -62,7 +62,11 @@ impl Hosts {
         (self.name_of)(&self.sandbox, ordinal)
     }
 
-    pub fn peer_url(&self, ordinal: u8) -> String {
+    pub fn data_dir(&self, ordinal: u8) -> String {
+format!("{}/{}", self.level.scratch.path(&self.namespace).display(), self.name(ordinal))
+}
+
+pub fn peer_url(&self, ordinal: u8) -> String {
         format!("https://{}:2380", self.address(ordinal))
     }
 
@@ -145,7 +149,7 @@ impl Hosts {
         let mut words = vec![
             "etcd".to_owned(),
             format!("--name={name}"),
-            format!("--data-dir={}/{name}", scratch.path(&self.namespace).display()),
+            format!("--data-dir={}", self.data_dir(ordinal)),
             format!("--listen-client-urls={client_url}"),
             format!("--advertise-client-urls={client_url}"),
             format!("--listen-peer-urls={peer_url}"),

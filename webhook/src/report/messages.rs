@@ -91,8 +91,21 @@ pub(crate) fn way_forward(
         }
         _ => {}
     }
+    if seen.cluster.has_lost_quorum() && seen.may_recover(true).is_ok() {
+        lines.push(format!(
+            "If the others are gone for good: {}",
+            target.command("recover", "--dry-run --delete-data")
+        ));
+    }
     lines.extend(blindness(target, seen));
     lines
+}
+
+pub(crate) fn being_restored(target: &Target) -> String {
+    format!(
+        "is being restored, and its Pods must stay stopped until that is done. To see how far it is: {}",
+        target.command("status", "")
+    )
 }
 
 /// The way forward from a refusal that is not about the number of members. Empty for any other.

@@ -127,6 +127,12 @@ impl TargetReview<'_> {
         if topology.exemptions.teardown.is_some() || matches!(effect, Some(Effect::None)) {
             return Some(admission.clone());
         }
+        if self.action.disturbs_restore(topology) {
+            return Some(self.without_judging(
+                Effect::Forbidden(messages::being_restored(self.target)),
+                admission.clone(),
+            ));
+        }
         let overrides = topology.exemptions.allow.iter().chain(self.action.allow());
         if let Some(end) = overrides.filter_map(|it| it.in_force_at(Timestamp::now())).max() {
             let outcome = Outcome::Overridden(messages::overridden(self.target, end));

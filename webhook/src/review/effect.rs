@@ -28,6 +28,11 @@ pub(super) trait Action: Sync {
         None
     }
 
+    /// Whether it would start Pods while a restore needs them stopped. No override covers that: it is the restore's own.
+    fn disturbs_restore(&self, _: &Topology) -> bool {
+        false
+    }
+
     /// An override that the request itself brings.
     fn allow(&self) -> Option<&Override> {
         None

@@ -8,6 +8,7 @@ use std::ops::Range;
 use etcd_guard_shared::MOST_MEMBERS;
 use etcd_guard_shared::assess::Observation;
 use etcd_guard_shared::gather::Scope;
+use etcd_guard_shared::hosts::restore::Restore;
 use etcd_guard_shared::hosts::{self, Exemptions, Host, Override, Target, Topology, split_ordinal};
 use etcd_guard_shared::products::is_karmada_operator;
 use etcd_guard_shared::quorum::{Change, History, SeatState};
@@ -186,6 +187,14 @@ impl Action for SetRequest {
 
     fn created(&self) -> Option<&StatefulSet> {
         if let Edit::Create(new) = &self.edit { Some(new) } else { None }
+    }
+
+    fn disturbs_restore(&self, topology: &Topology) -> bool {
+        let afterwards = self.proposed(stored(topology));
+        afterwards.is_some_and(|set| {
+            hosts::ordinals(&set).len() > current(topology).len()
+                && Restore::of(&set).is_ok_and(|restore| restore.is_some_and(|it| it.needs_it_stopped()))
+        })
     }
 
     fn allow(&self) -> Option<&Override> {

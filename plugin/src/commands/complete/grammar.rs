@@ -41,7 +41,9 @@ pub(super) fn locate(root: Command, words: &[String]) -> Position {
             Vec::new()
         }))
     };
-    let mut root = root.mut_args(watch).mut_subcommands(|command| command.mut_args(watch));
+    let mut root = root
+        .mut_args(watch)
+        .mut_subcommands(|command| command.mut_args(watch).mut_subcommands(|inner| inner.mut_args(watch)));
     let joined = last.split_once('=').filter(|_| last.starts_with('-'));
     let (flag, partial) = joined.map_or((None, last), |(flag, value)| (Some(flag), value));
     let line: Vec<_> =
@@ -67,14 +69,14 @@ fn live_values_of(argument: &Arg) -> Option<Wanted> {
         "member" => Some(Wanted::Members),
         "namespace" => Some(Wanted::Namespaces),
         "context" => Some(Wanted::Contexts),
-        "kubeconfig" | "cacert" | "cert" | "key" => Some(Wanted::Files),
+        "file" | "backup" | "kubeconfig" | "cacert" | "cert" | "key" => Some(Wanted::Files),
         _ => None,
     }
 }
 
 impl Position {
     pub(super) fn target(&self) -> Option<&str> {
-        let (_, command) = self.typed.subcommand()?;
+        let command = std::iter::successors(Some(&self.typed), |it| Some(it.subcommand()?.1)).last()?;
         command.try_get_one::<String>("target").ok()?.map(String::as_str)
     }
 }

@@ -33,12 +33,19 @@ fn contested(state: &State, contest: &Contest) -> Finding {
         format!("The hosts do not all hold the same data: {sign}."),
     );
     let finding = contest.sides.iter().map(side).fold(finding, Finding::and);
-    let finding = finding.and("Delete no volume: the majority may be the empty side. Stop the clients, and take a snapshot of each side.");
+    let finding = finding.and("Delete no volume: the majority may be the empty side. Stop the clients, and save each side that answers:");
+    let answering =
+        contest.sides.iter().filter(|side| side.revision.is_some()).filter_map(|side| side.seats.first());
+    let save = |seat: &String| {
+        format!("  {}", state.name.command("snapshot save", &format!("{0}.db --from {0}", quoted(seat))))
+    };
+    let finding = answering.map(save).fold(finding, Finding::and);
     if let Some(odd) = contest.minority.first().filter(|seat| contest.is_odd(seat)) {
         let replace = state.name.command("replace", &format!("{} --delete-data", quoted(odd)));
         return finding.and(format!("Then, to give up the data of {odd}:\n  {replace}"));
     }
-    finding.and("Neither quorum nor a higher revision shows which side to keep. See \"The hosts hold different data\" in the runbooks.")
+    let recover = state.name.command("recover", "--from MEMBER");
+    finding.and(format!("Neither quorum nor a higher revision shows which side to keep: look at the keys. Then, with a member of that side:\n  {recover}"))
 }
 
 fn side(side: &Side) -> String {

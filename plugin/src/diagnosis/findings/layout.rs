@@ -86,7 +86,7 @@ fn ephemeral_storage(state: &State) -> Option<Finding> {
         format!("The data is on {kind}: a member whose Pod is deleted comes back empty, and cannot rejoin.");
     Some(
         Finding::new(Severity::Advice, Code::EphemeralStorage, message)
-            .and("Take a snapshot, and restore it into an etcd that has volumeClaimTemplates."),
+            .and("See \"Moving off an emptyDir\" in the runbooks."),
     )
 }
 

@@ -195,7 +195,9 @@ fn terminating_pvc(state: &State, host: &Host) -> Option<Finding> {
     );
     let finding = Finding::new(Severity::Warning, Code::TerminatingClaim, message);
     Some(match state.seen.cluster.voters().all(|voter| voter.id == member.id) {
-        true => finding.and("It is the only copy. Take a snapshot now, with etcdctl snapshot save."),
+        true => finding
+            .and("It is the only copy. Take a snapshot now:")
+            .run([state.name.command("snapshot save", ".")]),
         false => finding.or_replace("Before that happens", state, member),
     })
 }

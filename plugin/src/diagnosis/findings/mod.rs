@@ -6,6 +6,7 @@ mod history;
 mod layout;
 mod members;
 mod quorum;
+mod restore;
 mod upkeep;
 
 #[cfg(test)]
@@ -15,6 +16,10 @@ pub(crate) use finding::{Finding, Severity};
 use super::State;
 
 pub(super) fn of(state: &State) -> Vec<Finding> {
+    // Its members are meant to be stopped, and any other advice would get in the way.
+    if let Some(restore) = restore::finding(state) {
+        return vec![restore];
+    }
     let mut findings = history::findings(state);
     findings.extend(quorum::finding(state));
     findings.extend(members::findings(state));

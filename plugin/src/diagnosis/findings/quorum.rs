@@ -1,7 +1,7 @@
 //! Why there is no quorum, or why we cannot tell, and the way back.
 
 use etcd_guard_shared::etcd::Failure;
-use etcd_guard_shared::quorum::{Founders, Health, Member, SeatState, majority};
+use etcd_guard_shared::quorum::{Founders, Health, SeatState, majority};
 
 use super::finding::{Code, Finding, Severity};
 use crate::diagnosis::State;
@@ -39,8 +39,10 @@ fn blind(state: &State, cause: &Failure) -> Finding {
         }
         (_, Some(_)) => {
             let pod = state.seen.topology.hosts.iter().find_map(|host| state.pod(host));
+            let finding =
+                if state.seen.may_recover(true).is_ok() { finding.and(last_resort(state)) } else { finding };
             finding
-                .and("etcd may well be serving: the way there leads through the API server and a kubelet.")
+ .and("etcd may yet be serving: the way there leads through the API server and a kubelet.")
                 .and("But members that restart without quorum do not answer either. Their logs would show that.")
                 .and("To go around Kubernetes, use --endpoints.")
                 .run(pod.map(|etcd| state.logs(etcd)))
@@ -61,16 +63,6 @@ fn no_quorum(state: &State) -> Finding {
         missing => finding(format!("Quorum is lost: {down} of {} {} down.", count(voters, "voter"), is_or_are(down)))
             .and(format!("Bring at least {missing} back, data intact, and etcd recovers by itself.{restarts}")),
     };
-    let progress = |member: &&Member| state.status(member).map(|status| (status.term, status.committed));
-    let freshest = state.seen.cluster.voters().filter(|it| progress(it).is_some()).max_by_key(progress);
-    let last_resort = match freshest {
-        Some(member) => format!(
-            "restore a snapshot (etcdutl snapshot restore), or stop the others and start {}, which has the \
-             newest data of those that answer, once with --force-new-cluster",
-            member.name
-        ),
-        None => "restore a snapshot (etcdutl snapshot restore)".to_owned(),
-    };
     let dropped =
         state.seen.cluster.seats.iter().filter(|seat| seat.member.is_some() && seat.state != SeatState::Open);
     let replicas =
@@ -80,6 +72,14 @@ fn no_quorum(state: &State) -> Finding {
         replicas.zip(target).map(|(replicas, target)| state.name.kubectl(&["scale", &target, &replicas]));
     cause
         .and("Delete no volume, and do not scale down: the member list cannot change without quorum.")
-        .and(format!("If a majority is gone for good, {last_resort}. Recent writes may be lost."))
+        .and(last_resort(state))
         .run(bring_back.into_iter().chain([state.name.command("status", "--watch")]))
+}
+
+/// In the message and not in the fix, since it gives writes up.
+fn last_resort(state: &State) -> String {
+    format!(
+        "If a majority is gone for good, go on from the most advanced copy, or restore a snapshot. Recent writes may be lost.\n  {}",
+        state.name.command("recover", "--delete-data")
+    )
 }

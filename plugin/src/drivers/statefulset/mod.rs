@@ -6,6 +6,7 @@
 mod patch;
 mod peer_urls;
 mod preflight;
+mod restore;
 mod seed;
 mod template;
 mod workload;
@@ -16,15 +17,16 @@ use etcd_guard_shared::hosts::{Host, Topology, deletes_claims_when_scaled};
 use etcd_guard_shared::quorum::{Awaited, SeatState, Selection, Sizing, Step};
 use etcd_guard_shared::spec::StateSource;
 use k8s_openapi::api::core::v1::ObjectReference;
-use kube::{Resource, ResourceExt};
+use kube::Resource;
 use serde_json::json;
+
+pub(crate) use self::restore::{Copy, Restorer, Unread};
 
 use self::workload::Workload;
 use super::{Driver, Failed, Notes, Observed, Recorder, gone};
 use crate::connect::name::Name;
 use crate::connect::rbac::Permission;
 use crate::terminal::error;
-use crate::terminal::output::command_line;
 
 pub(super) struct StatefulSetDriver;
 
@@ -134,16 +136,8 @@ impl Driver for StatefulSetDriver {
         topology.subject.clone().map_or_else(|| pods.collect(), |set| vec![set])
     }
 
-    fn snapshot_command(&self, host: &Host) -> Option<String> {
-        let etcd = host.pod.as_ref()?;
-        let directory = etcd.settings.data_dir.as_deref().unwrap_or("/tmp").trim_end_matches('/');
-        let (namespace, flags, file) =
-            (etcd.pod.namespace()?, etcd.etcdctl_flags(), format!("{directory}/snapshot.db"));
-        let exec =
-            ["kubectl", "exec", "-n", &namespace, &host.name, "-c", &etcd.container.name, "--", "etcdctl"];
-        Some(command_line(
-            exec.into_iter().chain(flags.iter().map(String::as_str)).chain(["snapshot", "save", &file]),
-        ))
+    fn restore_by_hand(&self) -> Option<[&'static str; 2]> {
+        None
     }
 
     /// Only the StatefulSet can say why there is no Pod.

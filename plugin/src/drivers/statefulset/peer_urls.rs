@@ -21,6 +21,22 @@ pub(super) fn of(seen: &Observation, joiner: &Host) -> Option<Vec<String>> {
     candidates.into_iter().find(|urls| !urls.is_empty() && !urls.iter().any(is_taken))
 }
 
+/// For a restored member: the URLs that it has now. A member that is only presumed has those that its Pod advertises.
+pub(super) fn kept(seen: &Observation, host: &Host) -> Option<Vec<String>> {
+    let settings = &host.template()?.settings;
+    let advertised: Vec<_> = settings.peer_urls.iter().map(ToString::to_string).collect();
+    let listed =
+        seen.member_on(&host.name).and_then(|id| seen.detail(id)).map(|it| it.listed.peer_urls.clone());
+    let in_list = settings.initial_cluster.iter().filter(|(name, _)| Some(name) == settings.name.as_ref());
+    let candidates = [
+        listed.clone().filter(|listed| seen.blind.is_none() || *listed != advertised),
+        Some(in_list.map(|(_, url)| url.to_string()).collect()),
+        listed,
+        of(seen, host),
+    ];
+    candidates.into_iter().flatten().find(|urls| !urls.is_empty())
+}
+
 fn renamed(seen: &Observation, member: &MemberDetail, name: &str) -> Option<Vec<String>> {
     let host = seen.host_of(member.listed.id).filter(|host| !host.is_sibling)?;
     let rename = |url: &String| {

@@ -52,6 +52,13 @@ pub(super) fn is_catching_up(seen: &Observation) -> bool {
     })
 }
 
+/// What a restore needs of a seat too.
+pub(super) fn can_be_filled(workload: &Workload<'_>, seat: &Host) -> Check {
+    Preflight { workload, seen: workload.at.seen, set: workload.set, joiner: seat, joiners: &[] }
+        .storage()?;
+    seat.obstacle().map_or(Ok(()), |why| Err(format!("{why}.\nFix that first.")))
+}
+
 struct Preflight<'a> {
     workload: &'a Workload<'a>,
     seen: &'a Observation,
@@ -62,10 +69,7 @@ struct Preflight<'a> {
 
 impl<'a> Preflight<'a> {
     async fn run(&self) -> Check<(Seed<'a>, Pod)> {
-        self.storage()?;
-        if let Some(why) = self.joiner.obstacle() {
-            return Err(format!("{why}.\nFix that first."));
-        }
+        can_be_filled(self.workload, self.joiner)?;
         let seed = self.workload.seed(self.joiner).await?;
         let listed = peer_urls::of(self.seen, self.joiner).ok_or("the template gives it no peer URL of its own before it starts.\nBuild --initial-advertise-peer-urls from the Pod's name.")?;
         let peer_urls: Vec<Url> = listed.iter().filter_map(|url| url.parse().ok()).collect();
@@ -146,6 +150,7 @@ DiskKind::Ephemeral(kind) => Err(format!(
         else {
             return Ok(());
         };
+        let size = self.joiners.iter().filter_map(|joiner| joiner.position).max().unwrap_or_default() + 1;
         let old_peers: Vec<Url> = member.listed.peers().collect();
         for certificate in self.workload.at.connections.certificates(new).await {
             let (siblings, ours) = match certificate.role {
@@ -160,8 +165,10 @@ DiskKind::Ephemeral(kind) => Err(format!(
                 siblings.iter().zip(ours).find(|(theirs, ours)| ours.tls && covers(theirs) && !covers(ours))
             {
                 return Err(format!(
-                    "the certificate in {} does not cover {}.\nIssue it again with that name, or a wildcard.",
-                    certificate.source, url.host
+                    "the certificate in {} does not cover {}.\nTo add the names: {}",
+                    certificate.source,
+                    url.host,
+                    self.workload.at.etcd.name.command("certs renew", &format!("--members {size}"))
                 ));
             }
         }
@@ -188,6 +195,6 @@ DiskKind::Ephemeral(kind) => Err(format!(
     }
 }
 
-fn is_ordered(set: &StatefulSet) -> bool {
+pub(super) fn is_ordered(set: &StatefulSet) -> bool {
     set.spec.as_ref().and_then(|spec| spec.pod_management_policy.as_deref()) != Some("Parallel")
 }

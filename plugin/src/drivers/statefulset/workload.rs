@@ -21,7 +21,7 @@ pub(crate) struct Workload<'a> {
     pub pods: Api<Pod>,
     pub claims: Api<PersistentVolumeClaim>,
     pub services: Api<Service>,
-    sets: Api<StatefulSet>,
+    pub sets: Api<StatefulSet>,
 }
 
 impl<'a> Workload<'a> {

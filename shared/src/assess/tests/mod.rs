@@ -17,7 +17,7 @@ macro_rules! tables {
     )*};
 }
 
-tables!(health, data, consensus, teardown, members, seats, history, starts);
+tables!(health, data, consensus, teardown, members, seats, history, starts, recovery);
 
 fn answer(seen: &Observation, question: &str) -> String {
     let (what, place) =
@@ -58,6 +58,9 @@ fn answer(seen: &Observation, question: &str) -> String {
             seen.topology.policy.product.map(str::to_owned),
             seen.cluster.owner_size.map(|size| format!("of {size}")),
         ]),
+        "recover" | "recover-from" => seen
+            .may_recover(what == "recover-from")
+            .map_or_else(|why| format!("{why:?}").replace('"', ""), |()| "ok".to_owned()),
         "keep" => seen
             .choose(&format!("etcd-{place}"))
             .map_or("none".to_owned(), |it| format!("gives up {}", it.discarded.join(", "))),

@@ -50,29 +50,36 @@ impl Seed<'_> {
         let name = self.template.settings.name.as_deref().unwrap_or(&self.seat.name);
         let own = learner.peer_urls.iter().map(|url| format!("{name}={url}"));
         let listed: Vec<_> = learner.others.iter().cloned().chain(own).collect();
-        let first = learner.peer_urls.iter().find_map(|url| url.parse::<Url>().ok());
-        let listen = first.map(|url| Url {
-            host: "0.0.0.0".to_owned(),
-            port: self.settings.peer_port.unwrap_or(url.port),
-            ..url
-        });
         let mut pod = self.pod(
             &learner.id.to_string(),
             [
                 ("ETCD_NAME", name.to_owned()),
                 ("ETCD_INITIAL_ADVERTISE_PEER_URLS", learner.peer_urls.join(",")),
-                ("ETCD_LISTEN_PEER_URLS", listen.map(|url| url.to_string()).unwrap_or_default()),
+                ("ETCD_LISTEN_PEER_URLS", self.listen_url(&learner.peer_urls)),
                 ("ETCD_INITIAL_CLUSTER", listed.join(",")),
                 ("ETCD_INITIAL_CLUSTER_STATE", "existing".to_owned()),
             ],
         );
-        if let Some((spec, image)) =
-            pod.spec.as_mut().zip(wipe_image.filter(|_| self.seat.seeding.is_in_place))
-        {
+        self.wipe_first(&mut pod, wipe_image.filter(|_| self.seat.seeding.is_in_place));
+        pod
+    }
+
+    pub(crate) fn wipe_first(&self, pod: &mut Pod, image: Option<&str>) {
+        if let Some((spec, image)) = pod.spec.as_mut().zip(image) {
             let wipe = spec.containers.first().map(|etcd| self.wiping(etcd, image));
             spec.init_containers.get_or_insert_default().extend(wipe);
         }
-        pod
+    }
+
+    /// Where it must listen to be reached at these peer URLs.
+    pub(crate) fn listen_url(&self, peer_urls: &[String]) -> String {
+        let first = peer_urls.iter().find_map(|url| url.parse::<Url>().ok());
+        let listen = first.map(|url| Url {
+            host: "0.0.0.0".to_owned(),
+            port: self.settings.peer_port.unwrap_or(url.port),
+            ..url
+        });
+        listen.map(|url| url.to_string()).unwrap_or_default()
     }
 
     /// With every setting of the member but `own`, and no client port but on loopback. `purpose` goes in its label.

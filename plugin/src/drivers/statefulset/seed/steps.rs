@@ -136,7 +136,7 @@ impl<'a> Workload<'a> {
     }
 
     /// Kubernetes stores `false` as no value, so that is what it was.
-    async fn publish(&self, service: &Service, all: bool) -> Result<(), ApiError> {
+    pub(crate) async fn publish(&self, service: &Service, all: bool) -> Result<(), ApiError> {
         let patch = json!({
             "metadata": {"annotations": {WAS_PUBLISHING: all.then_some("false")}},
             "spec": {"publishNotReadyAddresses": all.then_some(true)},
