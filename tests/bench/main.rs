@@ -30,9 +30,9 @@ const WITH_ETCD: [Measure; 10] = [
     ("status-hung", status::hung),
     ("leader", leader::measure),
     ("scale", scale::measure),
-("large-save", large::save),
-("large-restore", large::restore),
-("large-join", large::join),
+    ("large-save", large::save),
+    ("large-restore", large::restore),
+    ("large-join", large::join),
 ];
 
 fn main() -> ExitCode {

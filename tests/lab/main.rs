@@ -3,7 +3,7 @@
 /// Each of these keeps to its namespace, so they run side by side.
 mod shared {
     mod certs;
-mod chaos;
+    mod chaos;
     mod create;
     mod disruptions;
     mod history;
@@ -13,7 +13,7 @@ mod chaos;
     mod repair;
     mod restarts;
     mod restore;
-mod scaling;
+    mod scaling;
 }
 
 /// These touch nodes or the chart. They run after the others, one at a time and in alphabetical order, which

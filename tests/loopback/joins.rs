@@ -17,7 +17,8 @@ fn a_pod_or_pvc_that_kubernetes_would_refuse_is_found_before_a_member_is_removed
     };
     let etcd = Layout::of(3).edit(class).start();
     etcd.assert_refused(REPLACE, "StorageClass retired, which does not exist");
-    etcd.api().create(&json!({"apiVersion": "storage.k8s.io/v1", "kind": "StorageClass", "metadata": {"name": "retired"}, "provisioner": "loopback.test/none"}));
+    let class = json!({"metadata": {"name": "retired"}, "provisioner": "loopback.test/none"});
+    etcd.api().send("POST", "/apis/storage.k8s.io/v1/storageclasses", class.to_string()).assert_admitted();
 
     limit(
         &etcd,

@@ -239,15 +239,15 @@ fn no_command_changes_the_members_under_a_controller_that_we_do_not_know() {
 
 #[test]
 fn an_operator_that_has_its_own_restore_is_left_to_it() {
-let directory = tempfile::tempdir().unwrap();
-let restore = |etcd: &EtcdSet| {
-let run = |line| etcd.plugin_command(line).within(directory.path()).run();
-run("snapshot save sts/etcd my.db --overwrite").succeeds();
-run("restore sts/etcd my.db --delete-data --yes")
-};
-let (etcd, _) = druid();
-restore(&etcd).exits(3).says(&format!("kubectl -n {} scale sts etcd --replicas 0", etcd.namespace));
-let (etcd, _) = kubermatic(Sandbox::guarded(), 3);
-restore(&etcd).exits(3).says(&format!("In namespace {}, create an EtcdRestore", etcd.namespace));
-assert_eq!(etcd.replicas(), 3);
+    let directory = tempfile::tempdir().unwrap();
+    let restore = |etcd: &EtcdSet| {
+        let run = |line| etcd.plugin_command(line).within(directory.path()).run();
+        run("snapshot save sts/etcd my.db --overwrite").succeeds();
+        run("restore sts/etcd my.db --delete-data --yes")
+    };
+    let (etcd, _) = druid();
+    restore(&etcd).exits(3).says(&format!("kubectl -n {} scale sts etcd --replicas 0", etcd.namespace));
+    let (etcd, _) = kubermatic(Sandbox::guarded(), 3);
+    restore(&etcd).exits(3).says(&format!("In namespace {}, create an EtcdRestore", etcd.namespace));
+    assert_eq!(etcd.replicas(), 3);
 }

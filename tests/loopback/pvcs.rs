@@ -98,8 +98,13 @@ fn turning_retention_to_delete_erases_the_pvcs_of_ordinals_that_are_going() {
 
 #[test]
 fn the_snapshot_that_a_plan_advises_is_saved_away_from_the_volumes() {
-let (etcd, directory) = (EtcdSet::of(3), tempfile::tempdir().unwrap());
-let plan = etcd.plugin("replace sts/etcd etcd-0 --delete-data --dry-run");
-let advice = command_after(&plan.succeeds().stdout, "To take a snapshot first:");
-etcd.paste(&format!("cd {}; {advice}; kubectl etcd snapshot verify etcd-*.db", directory.path().display())).succeeds().says("is whole");
+    let (etcd, directory) = (EtcdSet::of(3), tempfile::tempdir().unwrap());
+    let plan = etcd.plugin("replace sts/etcd etcd-0 --delete-data --dry-run");
+    let advice = command_after(&plan.succeeds().stdout, "To take a snapshot first:");
+    etcd.paste(&format!(
+        "cd {}; {advice}; kubectl etcd snapshot verify etcd-*.db",
+        directory.path().display()
+    ))
+    .succeeds()
+    .says("is whole");
 }

@@ -83,10 +83,10 @@ impl Command {
     }
 
     pub fn within(self, directory: &Path) -> Self {
-self.through([OsStr::new("env"), OsStr::new("-C"), directory.as_os_str()])
-}
+        self.through([OsStr::new("env"), OsStr::new("-C"), directory.as_os_str()])
+    }
 
-pub fn kubeconfig(self, path: impl AsRef<Path>) -> Self {
+    pub fn kubeconfig(self, path: impl AsRef<Path>) -> Self {
         self.env("KUBECONFIG", path.as_ref())
     }
 

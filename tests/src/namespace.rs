@@ -70,13 +70,21 @@ impl Namespace {
             rest.split("\n##").next().into_iter().flat_map(|section| section.split("```sh\n").skip(1));
         let script: String = blocks.filter_map(|block| block.split("```").next()).collect();
         assert!(!script.is_empty(), "{heading} has no commands");
-        let own = script.replace("-n db", &format!("-n {}", self.namespace)).replace(" db:", &format!(" {}:", self.namespace));
-std::fs::write(directory.join("runbook.sh"), own).expect("the script is written");
-let in_terminal = "script --quiet --return --command 'bash -e runbook.sh' /dev/null";
-self.shell.clone().args(["-c", in_terminal]).within(directory).stdin("y\n".repeat(5)).deadline(Duration::from_secs(600)).env("TERM", "dumb")
-}
+        let own = script
+            .replace("-n db", &format!("-n {}", self.namespace))
+            .replace(" db:", &format!(" {}:", self.namespace));
+        std::fs::write(directory.join("runbook.sh"), own).expect("the script is written");
+        let in_terminal = "script --quiet --return --command 'bash -e runbook.sh' /dev/null";
+        self.shell
+            .clone()
+            .args(["-c", in_terminal])
+            .within(directory)
+            .stdin("y\n".repeat(5))
+            .deadline(Duration::from_secs(600))
+            .env("TERM", "dumb")
+    }
 
-/// Creates `object` in the namespace, with its status.
+    /// Creates `object` in the namespace, with its status.
     #[track_caller]
     pub fn create(&self, mut object: Value) -> Value {
         object["metadata"]["namespace"] = self.namespace.as_str().into();
@@ -132,7 +140,10 @@ self.shell.clone().args(["-c", in_terminal]).within(directory).stdin("y\n".repea
                 ])
                 .to_string()
             };
-            objects.map(marks).find(|marks| marks.replace("etcd-guard.io/client-secret", "").contains("etcd-guard.io/")).map_or(Ok(()), Err)
+            objects
+                .map(marks)
+                .find(|marks| marks.replace("etcd-guard.io/client-secret", "").contains("etcd-guard.io/"))
+                .map_or(Ok(()), Err)
         });
     }
 

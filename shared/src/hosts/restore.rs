@@ -23,6 +23,8 @@ pub struct Restore {
     pub peer_urls: BTreeMap<String, Vec<String>>,
     /// The StatefulSet had `whenScaled: Delete`.
     pub deletes_claims: bool,
+    /// `scale` had made `replicas` ours, so that an apply with another count conflicts.
+    pub owns_replicas: bool,
     /// It had a quorum, of one history.
     pub was_serving: bool,
     pub was_contested: bool,
@@ -116,7 +118,7 @@ mod tests {
             json!({"file": "/a.db", "checksum": "00ff", "token": "t", "bump": 7, "survivor": "etcd-0"});
         let mut frozen = json!({
             "version": "1", "command": "recover", "stage": "restoring", "peerUrls": {"etcd-0": ["http://etcd-0.etcd:2380"]},
-            "deletesClaims": true, "wasServing": true, "wasContested": true, "revision": 9, "undoFile": "/a.db",
+            "deletesClaims": true, "ownsReplicas": true, "wasServing": true, "wasContested": true, "revision": 9, "undoFile": "/a.db",
             "source": source, "restored": ["etcd-0"],
         });
         assert_eq!(json!(read(&frozen).unwrap()), frozen);

@@ -29,32 +29,54 @@ pub fn save(etcd: &Etcd) {
                 let started = Instant::now();
                 let mut forward = bare_kubectl(etcd.lab, "port-forward etcd-1 23799:2379").spawn();
                 forward.wait_until_it_says("Forwarding");
-                run(Command::new("etcdctl").line("--endpoints 127.0.0.1:23799 snapshot save").arg(file), &mut 0.0);
+                run(
+                    Command::new("etcdctl").line("--endpoints 127.0.0.1:23799 snapshot save").arg(file),
+                    &mut 0.0,
+                );
                 started.elapsed()
             }
             Side::Ours => run(plugin(etcd, "snapshot save sts/etcd --from etcd-1").arg(file), &mut peak),
         }
     });
-    table::compared("`snapshot save` of 1 GB", percentile(&times, 50), Some(Bar { target: 1.1, goal: 0.9 }), &spread(&times));
+    table::compared(
+        "`snapshot save` of 1 GB",
+        percentile(&times, 50),
+        Some(Bar { target: 1.1, goal: 0.9 }),
+        &spread(&times),
+    );
     table::absolute("Its peak memory", Figure::Mebibytes(peak), MEMORY, "the largest");
 }
 
 pub fn restore(etcd: &Etcd) {
     fill(etcd, GB);
-    let (directory, keys, mut peak) = (tempfile::tempdir().expect("a directory"), etcd.count(0, "large/"), 0.0);
+    let (directory, keys, mut peak) =
+        (tempfile::tempdir().expect("a directory"), etcd.count(0, "large/"), 0.0);
     let [file, undo] = ["snapshot.db", "undo.db"].map(|name| directory.path().join(name));
     run(plugin(etcd, "snapshot save sts/etcd").arg(&file), &mut 0.0);
     let outages = interleave(setting("BENCH_SAMPLES", 2), |side, _| {
         let outage = outage(etcd, || match side {
-            Side::Baseline => run(Command::new(repository().join("tests/bench/restore")).arg(&etcd.lab.namespace).args([&file, &undo]), &mut 0.0),
-            Side::Ours => run(plugin(etcd, "restore sts/etcd --delete-data --yes").arg(&file).arg("--backup").arg(&undo), &mut peak),
+            Side::Baseline => run(
+                Command::new(repository().join("tests/bench/restore"))
+                    .arg(&etcd.lab.namespace)
+                    .args([&file, &undo]),
+                &mut 0.0,
+            ),
+            Side::Ours => run(
+                plugin(etcd, "restore sts/etcd --delete-data --yes").arg(&file).arg("--backup").arg(&undo),
+                &mut peak,
+            ),
         });
         etcd.wait_until_healthy(3);
         assert_eq!([0, 1, 2].map(|ordinal| etcd.count(ordinal, "large/")), [keys; 3]);
         std::fs::remove_file(&undo).expect("it has saved an undo file");
         outage
     });
-    table::compared("Outage of a `restore` of 1 GB", percentile(&outages, 50), Some(Bar { target: 1.0, goal: 0.8 }), &spread(&outages));
+    table::compared(
+        "Outage of a `restore` of 1 GB",
+        percentile(&outages, 50),
+        Some(Bar { target: 1.0, goal: 0.8 }),
+        &spread(&outages),
+    );
     table::absolute("Its peak memory", Figure::Mebibytes(peak), MEMORY, "the largest");
 }
 
@@ -93,17 +115,24 @@ fn fill(etcd: &Etcd, size: i64) {
     etcd.kubectl("rollout status sts/etcd --timeout 150s").succeeds();
     etcd.wait_until_healthy(3);
     for key in etcd.count(0, "large/")..size / 1_000_000 {
-        etcd.call(0, |mut etcd| async move { etcd.put(format!("large/{key}"), vec![b'x'; 1_000_000], None).await });
+        etcd.call(0, |mut etcd| async move {
+            etcd.put(format!("large/{key}"), vec![b'x'; 1_000_000], None).await
+        });
     }
 }
 
 /// The longest time for which no Pod serves a read, until one does after `work`.
 fn outage(etcd: &Etcd, work: impl FnOnce() -> Duration) -> Duration {
     let has_ended = AtomicBool::new(false);
-    let serves = || etcd.pods().iter().filter_map(endpoint).any(|endpoint| {
-        let read = ask(endpoint, |mut etcd| async move { etcd.get("layout", None).await });
-        matches!(RUNTIME.block_on(async { tokio::time::timeout(Duration::from_millis(300), read).await }), Ok(Ok(_)))
-    });
+    let serves = || {
+        etcd.pods().iter().filter_map(endpoint).any(|endpoint| {
+            let read = ask(endpoint, |mut etcd| async move { etcd.get("layout", None).await });
+            matches!(
+                RUNTIME.block_on(async { tokio::time::timeout(Duration::from_millis(300), read).await }),
+                Ok(Ok(_))
+            )
+        })
+    };
     std::thread::scope(|scope| {
         let watch = scope.spawn(|| {
             let (started, mut last, mut longest) = (Instant::now(), Instant::now(), Duration::ZERO);

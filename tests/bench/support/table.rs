@@ -75,7 +75,7 @@ pub fn absolute(measure: &str, ours: Figure, Bar { target, goal }: Bar<Figure>, 
 
 /// A row with no baseline and no target.
 pub fn alone(measure: &str, ours: Figure, samples: &str) {
-emit(&format!("| {measure} | | {ours} | | | | | {samples} |"));
+    emit(&format!("| {measure} | | {ours} | | | | | {samples} |"));
 }
 
 pub fn failed(name: &str) {

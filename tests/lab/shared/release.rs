@@ -32,13 +32,13 @@ fn the_plugin_from_the_archive_and_the_one_from_git_each_scale_etcd() {
 
 #[test]
 fn the_manuals_cron_job_takes_a_snapshot_with_the_image_and_a_role_of_its_own() {
-let lab = Lab::shared("cron");
-lab.layout("hardened").run().succeeds();
-script("load").arg(released("image.tar")).run().succeeds();
-let directory = TempDir::new().unwrap();
-std::os::unix::fs::symlink(repository().join("deploy"), directory.path().join("deploy")).unwrap();
+    let lab = Lab::shared("cron");
+    lab.layout("hardened").run().succeeds();
+    script("load").arg(released("image.tar")).run().succeeds();
+    let directory = TempDir::new().unwrap();
+    std::os::unix::fs::symlink(repository().join("deploy"), directory.path().join("deploy")).unwrap();
 
-let image = format!("lab.test/etcd-guard-release:{VERSION}");
-lab.follow("runbooks.md", "On a schedule", directory.path()).env("IMAGE", image).run().succeeds();
-lab.kubectl("logs job/etcd-snapshot-now").says("/snapshots/etcd-cron-etcd-").says("is saved");
+    let image = format!("lab.test/etcd-guard-release:{VERSION}");
+    lab.follow("runbooks.md", "On a schedule", directory.path()).env("IMAGE", image).run().succeeds();
+    lab.kubectl("logs job/etcd-snapshot-now").says("/snapshots/etcd-cron-etcd-").says("is saved");
 }

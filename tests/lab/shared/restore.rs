@@ -52,7 +52,8 @@ fn restores_and_recovers(layout: &str, survivor: u8) {
         etcd.etcdctl(1, &watch).run().fails().says("has been compacted");
     }
 
-    let (undo, seen) = (command_after(&restored.stdout, "To undo it:").trim(), etcd.header(0)["revision"].as_u64());
+    let (undo, seen) =
+        (command_after(&restored.stdout, "To undo it:").trim(), etcd.header(0)["revision"].as_u64());
     lab.paste(&format!("{undo} --no-backup --yes")).succeeds();
     etcd.assert_holds(&["old", "later"]);
     assert!(is_too_old || etcd.header(0)["revision"].as_u64() > seen);
@@ -79,6 +80,11 @@ fn restores_and_recovers(layout: &str, survivor: u8) {
     }
     assert_eq!((lab.definition_of("etcd"), etcd.spec()), (definition, spec));
     lab.assert_nothing_of_ours_is_left();
+    let managers = lab.get("statefulsets/etcd")["metadata"]["managedFields"].to_string();
+    assert!(
+        !managers.contains(if layout == "created" { "kubectl-etcd-restore" } else { "kubectl-etcd" }),
+        "{managers}"
+    );
     Status::once_healthy(lab.plugin_command("status"), 3);
     lab.dry_run("scale sts/etcd --replicas 1").denied_with(ONE_OF_THREE);
 }
@@ -96,29 +102,53 @@ fn plugin(lab: &Lab, directory: &TempDir, line: &str) -> Command {
 
 fn saved(directory: &Path) -> BTreeMap<PathBuf, Vec<u8>> {
     let paths = std::fs::read_dir(directory).unwrap().map(|entry| entry.unwrap().path());
-    paths.filter(|path| path.extension().is_some_and(|it| it == "db")).map(|path| (path.clone(), std::fs::read(path).unwrap())).collect()
+    paths
+        .filter(|path| path.extension().is_some_and(|it| it == "db"))
+        .map(|path| (path.clone(), std::fs::read(path).unwrap()))
+        .collect()
 }
 
 /// Kills each run at the first state that none has reached yet.
 fn with_kills(etcd: &AnyEtcd, directory: &TempDir, line: &str) -> Output {
     let note = || {
         let set = etcd.get("statefulsets/etcd");
-        serde_json::from_str::<Value>(set["metadata"]["annotations"]["etcd-guard.io/restore"].as_str().unwrap_or("null")).unwrap()
+        serde_json::from_str::<Value>(
+            set["metadata"]["annotations"]["etcd-guard.io/restore"].as_str().unwrap_or("null"),
+        )
+        .unwrap()
     };
-    let claims = || BTreeSet::from_iter(etcd.list("persistentvolumeclaims").iter().map(|it| it["metadata"]["uid"].to_string()));
+    let claims = || {
+        BTreeSet::from_iter(
+            etcd.list("persistentvolumeclaims").iter().map(|it| it["metadata"]["uid"].to_string()),
+        )
+    };
     let (old_claims, mut files) = (claims(), saved(directory.path()));
     let given = files.len();
     let state = || {
         let (note, pods) = (note(), etcd.list("pods"));
         let has_seeds = pods.iter().any(|pod| pod["metadata"]["labels"]["etcd-guard.io/seed"].is_string());
-        json!([note["stage"], note["restored"], has_seeds, pods.is_empty(), claims().is_disjoint(&old_claims), saved(directory.path()).len() > given]).to_string()
+        json!([
+            note["stage"],
+            note["restored"],
+            has_seeds,
+            pods.is_empty(),
+            claims().is_disjoint(&old_claims),
+            saved(directory.path()).len() > given
+        ])
+        .to_string()
     };
     let mut reached = BTreeSet::from([state()]);
     loop {
         let mut run = plugin(etcd, directory, line).spawn();
-        within(Duration::from_secs(300), "it gets further", || run.has_ended() || (reached.insert(state()) && !note().is_null()));
+        within(Duration::from_secs(300), "it gets further", || {
+            run.has_ended() || (reached.insert(state()) && !note().is_null())
+        });
         // Its last step may end before a kill could land, and a run after that would start afresh.
-        if run.has_ended() || note().is_null() || (note()["stage"] == "starting" && reached.iter().filter(|it| it.contains("starting")).count() > 1) {
+        if run.has_ended()
+            || note().is_null()
+            || (note()["stage"] == "starting"
+                && reached.iter().filter(|it| it.contains("starting")).count() > 1)
+        {
             let output = run.wait();
             assert!(reached.len() > 5, "it was killed only at {reached:?}: {output:?}");
             assert!(files.iter().all(|(path, bytes)| std::fs::read(path).unwrap() == *bytes));
@@ -170,7 +200,10 @@ fn a_recovery_that_is_killed_at_every_step_finishes_and_a_stale_member_cannot_un
     lab.kubectl("delete pvc data-etcd-0 data-etcd-1 --wait=false").succeeds();
     lab.delete_pods("etcd-0 etcd-1").succeeds();
     lab.plugin("allow sts/etcd --for 0").succeeds();
-    eventually("both fail on new PVCs", || (0..2).all(|ordinal| lab.kubectl(&format!("logs etcd-{ordinal}")).contains("already been bootstrapped")));
+    eventually("both fail on new PVCs", || {
+        (0..2)
+            .all(|ordinal| lab.kubectl(&format!("logs etcd-{ordinal}")).contains("already been bootstrapped"))
+    });
     let plan = plugin(&lab, &directory, "recover sts/etcd --delete-data --dry-run").run_until_ok();
     plan.says("etcd-2: revision").says("etcd-2 is the most advanced");
 
@@ -198,14 +231,25 @@ fn of_two_histories_each_is_saved_and_the_one_that_is_named_is_kept() {
     // With no ledger, and volumes that are emptied in place.
     signal(&etcd, 2, "SIGSTOP").run().succeeds();
     (0..2).for_each(|ordinal| etcd.on_volume(ordinal, "mv member lost"));
-    [0, 1].map(|ordinal| signal(&etcd, ordinal, "SIGKILL")).into_iter().for_each(|kill| _ = kill.run().succeeds());
+    [0, 1]
+        .map(|ordinal| signal(&etcd, ordinal, "SIGKILL"))
+        .into_iter()
+        .for_each(|kill| _ = kill.run().succeeds());
     ["a", "b", "c", "d"].into_iter().for_each(|key| etcd.put(key));
 
     let status = Status::once_it_finds(&lab, "contested-history", 4);
-    lab.paste(&format!("cd {}; {}", directory.path().display(), command_after(&status.finding("contested-history").message, "that answers:"))).succeeds();
+    lab.paste(&format!(
+        "cd {}; {}",
+        directory.path().display(),
+        command_after(&status.finding("contested-history").message, "that answers:")
+    ))
+    .succeeds();
     etcd.assert_refused("replace sts/etcd etcd-2 --delete-data --yes", CONTESTED);
     etcd.assert_refused("recover sts/etcd --delete-data --yes", "--from");
-    lab.follow("runbooks.md", "The hosts hold different data", directory.path()).run().succeeds().says("What etcd-0 held");
+    lab.follow("runbooks.md", "The hosts hold different data", directory.path())
+        .run()
+        .succeeds()
+        .says("What etcd-0 held");
 
     etcd.assert_holds(&["real"]);
     assert_eq!(saved(directory.path()).len(), 4);
@@ -223,8 +267,13 @@ fn a_failure_changes_nothing_and_our_role_can_turn_back_or_restore_in_place() {
     etcd.put("later");
     let (before, restore) = (etcd.snapshot(), format!("restore sts/etcd backup.db {GO} --as on-call"));
 
-    let small = format!("cd {}; mkdir small; mount -t tmpfs -o size=8k none small; kubectl etcd {restore} -n restore-faults --backup small/undo.db", directory.path().display());
-    lab.paste(&format!("unshare --mount sh -ec '{small}'")).exits(1).says("cannot write small/undo.db: no storage space");
+    let small = format!(
+        "cd {}; mkdir small; mount -t tmpfs -o size=8k none small; kubectl etcd {restore} -n restore-faults --backup small/undo.db",
+        directory.path().display()
+    );
+    lab.paste(&format!("unshare --mount sh -ec '{small}'"))
+        .exits(1)
+        .says("cannot write small/undo.db: no storage space");
     assert_eq!(etcd.snapshot(), before);
 
     let run = plugin(&lab, &directory, &restore).spawn();
@@ -237,16 +286,28 @@ fn a_failure_changes_nothing_and_our_role_can_turn_back_or_restore_in_place() {
     let run = plugin(&lab, &directory, &restore).spawn();
     eventually("it has stopped them", || etcd.replicas() == 0);
     lab.kill_and_unlock(run);
-    lab.paste(&format!("{} --yes --as on-call", Status::from(&lab.plugin("status -o json")).finding("unfinished-command").commands())).succeeds();
+    lab.paste(&format!(
+        "{} --yes --as on-call",
+        Status::from(&lab.plugin("status -o json")).finding("unfinished-command").commands()
+    ))
+    .succeeds();
     etcd.assert_holds(&["old", "later"]);
 
     // A db file has no checksum.
     let database = std::fs::read(directory.path().join("backup.db")).unwrap();
     std::fs::write(directory.path().join("copied"), &database[..database.len() - 32]).unwrap();
-    let claims = || Vec::from_iter(lab.list("persistentvolumeclaims").iter().map(|it| it["metadata"]["uid"].clone()));
+    let claims =
+        || Vec::from_iter(lab.list("persistentvolumeclaims").iter().map(|it| it["metadata"]["uid"].clone()));
     let kept = claims();
     (0..3).for_each(|ordinal| etcd.on_volume(ordinal, "mkdir lost+found"));
-    plugin(&lab, &directory, &format!("restore sts/etcd copied {GO} --as on-call --wipe-image lab.test/pause:1")).run().succeeds().says("has no checksum");
+    plugin(
+        &lab,
+        &directory,
+        &format!("restore sts/etcd copied {GO} --as on-call --wipe-image lab.test/pause:1"),
+    )
+    .run()
+    .succeeds()
+    .says("has no checksum");
     etcd.assert_holds(&["old"]);
     assert_eq!(claims(), kept);
 }
@@ -256,8 +317,18 @@ fn the_control_plane_is_saved_through_a_pod_that_goes_again_and_its_restore_is_s
     let (lab, directory) = (Lab::shared("save-control-plane"), tempdir().unwrap());
     plugin(&lab, &directory, "snapshot save control-plane backup.db").run().succeeds();
 
-    let status = Command::new("etcdutl").line("snapshot status -w json").arg(directory.path().join("backup.db")).run();
+    let status =
+        Command::new("etcdutl").line("snapshot status -w json").arg(directory.path().join("backup.db")).run();
     assert!(status.succeeds().json()["totalKey"].as_u64() > Some(100), "{status:?}");
-    eventually("its Pod is gone", || !lab.api().list("/api/v1/namespaces/kube-system/pods").iter().any(|pod| name_of(pod).starts_with("snapshot-save")));
-    plugin(&lab, &directory, &format!("restore control-plane backup.db {GO}")).run().exits(3).says("/etc/kubernetes/manifests").says("https://10.77.0.12:2380");
+    eventually("its Pod is gone", || {
+        !lab.api()
+            .list("/api/v1/namespaces/kube-system/pods")
+            .iter()
+            .any(|pod| name_of(pod).starts_with("snapshot-save"))
+    });
+    plugin(&lab, &directory, &format!("restore control-plane backup.db {GO}"))
+        .run()
+        .exits(3)
+        .says("/etc/kubernetes/manifests")
+        .says("https://10.77.0.12:2380");
 }

@@ -46,8 +46,14 @@ impl<'a> AnyEtcd<'a> {
     #[track_caller]
     pub fn start(lab: &'a Lab, layout: &str) -> Self {
         let (flags, data_dir) = match layout {
-            "created" => ("--endpoints=https://localhost:2379 --cacert=/etc/etcd/peer/ca.crt --cert=/etc/etcd/peer/tls.crt --key=/etc/etcd/peer/tls.key", "data"),
-            "hardened" => ("--endpoints=https://127.0.0.1:2379 --cacert=/etc/etcd/pki/ca.crt --cert=/etc/etcd/root/tls.crt --key=/etc/etcd/root/tls.key", "."),
+            "created" => (
+                "--endpoints=https://localhost:2379 --cacert=/etc/etcd/peer/ca.crt --cert=/etc/etcd/peer/tls.crt --key=/etc/etcd/peer/tls.key",
+                "data",
+            ),
+            "hardened" => (
+                "--endpoints=https://127.0.0.1:2379 --cacert=/etc/etcd/pki/ca.crt --cert=/etc/etcd/root/tls.crt --key=/etc/etcd/root/tls.key",
+                ".",
+            ),
             "script" => ("", "default.etcd"),
             _ => ("", "etcd"),
         };
@@ -77,9 +83,14 @@ impl<'a> AnyEtcd<'a> {
         let mut hashes = BTreeSet::new();
         for ordinal in 0..3 {
             let held = self.etcdctl(ordinal, "get test/ --prefix --keys-only").run_until_ok().stdout;
-            let held: BTreeSet<_> = held.split_whitespace().map(|key| key.trim_start_matches("test/")).collect();
+            let held: BTreeSet<_> =
+                held.split_whitespace().map(|key| key.trim_start_matches("test/")).collect();
             assert_eq!(held, keys.iter().copied().collect(), "on etcd-{ordinal}");
-            hashes.insert(self.etcdctl(ordinal, "endpoint hashkv -w json").run_until_ok().json()[0]["HashKV"]["hash"].as_u64().expect("a hash"));
+            hashes.insert(
+                self.etcdctl(ordinal, "endpoint hashkv -w json").run_until_ok().json()[0]["HashKV"]["hash"]
+                    .as_u64()
+                    .expect("a hash"),
+            );
         }
         assert_eq!(hashes.len(), 1, "{hashes:?}");
     }
@@ -87,8 +98,12 @@ impl<'a> AnyEtcd<'a> {
     /// Runs a script in a member's data directory, from a node, since its image may have no shell.
     #[track_caller]
     pub fn on_volume(&self, ordinal: u8, commands: &str) {
-        let volume = self.get(&format!("persistentvolumeclaims/data-etcd-{ordinal}"))["spec"]["volumeName"].take();
-        let volume = self.api().find(&format!("/api/v1/persistentvolumes/{}", volume.as_str().expect("it is bound"))).expect("a volume");
+        let volume =
+            self.get(&format!("persistentvolumeclaims/data-etcd-{ordinal}"))["spec"]["volumeName"].take();
+        let volume = self
+            .api()
+            .find(&format!("/api/v1/persistentvolumes/{}", volume.as_str().expect("it is bound")))
+            .expect("a volume");
         let path = volume["spec"]["hostPath"]["path"].as_str().expect("a host path");
         script("exec cp1 sh -ec").arg(format!("cd {path}/{}; {commands}", self.data_dir)).run().succeeds();
     }

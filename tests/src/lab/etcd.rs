@@ -146,9 +146,9 @@ impl<'a> Etcd<'a> {
     /// The command that sends a signal to a member's process.
     pub fn signal(&self, ordinal: u8, signal: &str) -> Command {
         super::signal(self, ordinal, signal)
-}
+    }
 
-/// Runs a command again and again, killing each run as soon as anything has changed. Returns how often it did.
+    /// Runs a command again and again, killing each run as soon as anything has changed. Returns how often it did.
     #[track_caller]
     pub fn run_with_kills(&self, line: &str, after_each: impl Fn()) -> usize {
         for kills in 0..60 {
@@ -168,5 +168,4 @@ impl<'a> Etcd<'a> {
         }
         panic!("`{line}` keeps changing things, and does not finish");
     }
-
-    }
+}

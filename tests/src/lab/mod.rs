@@ -11,9 +11,9 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 
+pub use self::any_etcd::AnyEtcd;
 pub use self::control_plane::ControlPlane;
 pub use self::etcd::Etcd;
-pub use self::any_etcd::AnyEtcd;
 use crate::api::{Api, name_of};
 use crate::command::{Command, Running, built, repository};
 use crate::namespace::Namespace;
@@ -46,13 +46,12 @@ pub fn install_guard(helm_flags: &str) -> Command {
 
 /// The command that sends a signal to a member's process.
 pub fn signal(etcd: &impl EtcdStatefulSet, ordinal: u8, signal: &str) -> Command {
-let (pod, container) = (etcd.pod(ordinal), etcd.incarnation(ordinal));
-        let node = pod["spec"]["nodeName"].as_str().expect("the Pod has a node");
-        let id = container.as_str().expect("the container runs").trim_start_matches("containerd://");
-        script(&format!("exec {node} ctr -n k8s.io tasks kill --signal {signal} {id}"))
-    }
+    let (pod, container) = (etcd.pod(ordinal), etcd.incarnation(ordinal));
+    let node = pod["spec"]["nodeName"].as_str().expect("the Pod has a node");
+    let id = container.as_str().expect("the container runs").trim_start_matches("containerd://");
+    script(&format!("exec {node} ctr -n k8s.io tasks kill --signal {signal} {id}"))
+}
 
-    
 /// Something that `build-release` has made.
 #[track_caller]
 pub fn released(name: &str) -> PathBuf {
@@ -140,7 +139,7 @@ impl Lab {
         }
     }
 
-/// `tests/layouts/apply`, for this namespace.
+    /// `tests/layouts/apply`, for this namespace.
     pub fn layout(&self, name: &str) -> Command {
         let apply = Command::new(repository().join("tests/layouts/apply"));
         apply.args([name, &self.namespace]).deadline(Duration::from_secs(400))
@@ -181,8 +180,16 @@ fn delete_namespace(api: &Api, name: &str) {
     let path = format!("/api/v1/namespaces/{name}");
     api.send("PATCH", &path, json!({"metadata": {"labels": {"etcd-guard.io/guard": "false"}}}).to_string());
     api.send("DELETE", &path, "");
-// A join that a failed test has left half-done.
-for claim in api.list(&format!("{path}/persistentvolumeclaims")).iter().filter(|it| it["metadata"]["finalizers"].to_string().contains("etcd-guard.io")) {
-api.send("PATCH", &format!("{path}/persistentvolumeclaims/{}", name_of(claim)), json!({"metadata": {"finalizers": null}}).to_string());
-}
+    // A join that a failed test has left half-done.
+    for claim in api
+        .list(&format!("{path}/persistentvolumeclaims"))
+        .iter()
+        .filter(|it| it["metadata"]["finalizers"].to_string().contains("etcd-guard.io"))
+    {
+        api.send(
+            "PATCH",
+            &format!("{path}/persistentvolumeclaims/{}", name_of(claim)),
+            json!({"metadata": {"finalizers": null}}).to_string(),
+        );
+    }
 }

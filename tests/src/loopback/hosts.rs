@@ -63,10 +63,10 @@ impl Hosts {
     }
 
     pub fn data_dir(&self, ordinal: u8) -> String {
-format!("{}/{}", self.level.scratch.path(&self.namespace).display(), self.name(ordinal))
-}
+        format!("{}/{}", self.level.scratch.path(&self.namespace).display(), self.name(ordinal))
+    }
 
-pub fn peer_url(&self, ordinal: u8) -> String {
+    pub fn peer_url(&self, ordinal: u8) -> String {
         format!("https://{}:2380", self.address(ordinal))
     }
 

@@ -64,7 +64,8 @@ async fn is_behind(connections: &Connections, host: &Host, in_secret: &Certifica
         Ok(served) => served.is_some_and(|served| served != *in_secret),
         // It has expired, and the Secret's has not.
         Err(Failure::Tls(_)) => in_secret.not_after > jiff::Timestamp::now(),
-        Err(_) => false,
+        // One that is down reads the new files when it starts.
+        Err(_) => host.ready,
     }
 }
 

@@ -9,7 +9,7 @@ mod pods;
 mod preflight;
 mod running;
 
-use etcd_guard_shared::api;
+use etcd_guard_shared::api::{self, FIELD_MANAGER};
 use etcd_guard_shared::gather::Scope;
 use etcd_guard_shared::hosts::ALLOW_UNTIL;
 use etcd_guard_shared::hosts::restore::{RESTORE, Restore, Stage};
@@ -17,7 +17,7 @@ use etcd_guard_shared::transaction::Transaction;
 use jiff::{SignedDuration, Timestamp};
 use k8s_openapi::api::apps::v1::StatefulSet;
 use k8s_openapi::api::core::v1::Pod;
-use kube::api::Patch;
+use kube::api::{Patch, PatchParams};
 use kube::{Api, ResourceExt};
 use serde_json::{Value, json};
 
@@ -31,6 +31,8 @@ use crate::terminal::progress::Progress;
 
 /// Long enough for clocks that differ. It is renewed for each stage, and taken off at the end.
 const OVERRIDE: SignedDuration = SignedDuration::from_mins(5);
+/// A field that we edit becomes ours, and Helm's next change to it would conflict. So this manager goes again at the end.
+const PASSING_MANAGER: &str = "kubectl-etcd-restore";
 
 pub(crate) struct Restorer<'a> {
     etcd: &'a Etcd,
@@ -74,8 +76,19 @@ impl<'a> Restorer<'a> {
             Some(_) => Timestamp::now().saturating_add(OVERRIDE).ok().map(|end| end.to_string()),
         };
         let annotations = json!({RESTORE: text, ALLOW_UNTIL: allow});
-        let patch = json!({"metadata": {"uid": self.set.uid(), "annotations": annotations}, "spec": spec});
-        Ok(api::patch(&self.sets, &self.set.name_any(), &Patch::Merge(patch)).await?)
+        let mut metadata = json!({"uid": self.set.uid(), "annotations": annotations});
+        if restore.is_none()
+            && let Some(set) = api::get(&self.sets, &self.set.name_any()).await?
+        {
+            let others =
+                set.managed_fields().iter().filter(|entry| entry.manager.as_deref() != Some(PASSING_MANAGER));
+            json_patch::merge(&mut metadata, &json!({"managedFields": Vec::from_iter(others)}));
+        }
+        let manager =
+            if restore.is_some_and(|it| !it.owns_replicas) { PASSING_MANAGER } else { FIELD_MANAGER };
+        let params = PatchParams { field_manager: Some(manager.to_owned()), ..PatchParams::default() };
+        let (name, patch) = (self.set.name_any(), Patch::Merge(json!({"metadata": metadata, "spec": spec})));
+        Ok(api::call(&self.sets, "patch", self.sets.patch(&name, &params, &patch)).await?)
     }
 
     async fn look(&self, restore: &Restore) -> Result<Transaction> {

@@ -1,11 +1,12 @@
 //! Whether a restore would work, asked before anything is changed.
 
-use etcd_guard_shared::api;
+use etcd_guard_shared::api::{self, FIELD_MANAGER};
 use etcd_guard_shared::hosts::restore::{Restore, Stage, Verb};
 use etcd_guard_shared::hosts::{Process, deletes_claims_when_scaled};
 use etcd_guard_shared::quorum::SeatState;
 use k8s_openapi::api::core::v1::PersistentVolumeClaim;
 use kube::ResourceExt;
+use serde_json::json;
 
 use super::{Restorer, seeds, workload};
 use crate::connect::rbac::{self, Permission};
@@ -34,6 +35,10 @@ impl Restorer<'_> {
         let was_contested = seen.history.contest.is_some();
         Ok(Restore {
             deletes_claims: deletes_claims_when_scaled(&self.set),
+            owns_replicas: self.set.managed_fields().iter().any(|entry| {
+                entry.manager.as_deref() == Some(FIELD_MANAGER)
+                    && json!(entry.fields_v1).pointer("/f:spec/f:replicas").is_some()
+            }),
             was_serving: seen.cluster.has_quorum() && seen.blind.is_none() && !was_contested,
             was_contested,
             revision: seen.highest_revision(),
