@@ -33,6 +33,7 @@ mod nodes;
 mod products;
 
 // What a release holds.
+mod certs;
 mod cluster_role;
 mod dist;
 

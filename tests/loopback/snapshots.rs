@@ -47,7 +47,8 @@ fn a_follower_gives_a_private_file_that_replaces_nothing_unasked() {
     run(&etcd, &directory, "snapshot save sts/etcd my.db").exits(3).says("--overwrite");
     run(&etcd, &directory, "snapshot save sts/etcd no/such/my.db")
         .exits(1)
-        .says("cannot write no/such/my.db");
+        .says("no/such/my.db: its directory does not exist");
+    run(&etcd, &directory, "snapshot save sts/etcd my.db.gz").exits(2).says("pipe that to gzip");
     assert_eq!(revision_of(&file), 21);
 
     // Without quorum, from the one that is left.

@@ -45,6 +45,12 @@ pub(crate) fn of_host(host: Option<&Host>) -> &'static dyn Driver {
     of(host.map_or(HostKind::Endpoint, |host| host.kind))
 }
 
+/// What a command that we print needs in order to replace this etcd's data.
+pub(crate) fn wiping_flags(seen: &Observation) -> &'static str {
+    let is_in_place = seen.topology.hosts.iter().any(|host| host.seeding.is_in_place);
+    if is_in_place { "--delete-data --wipe-image busybox" } else { "--delete-data" }
+}
+
 /// Only `take` and `preflight` do I/O. The defaults suit a host that we can do nothing to.
 #[async_trait(?Send)]
 pub(crate) trait Driver {

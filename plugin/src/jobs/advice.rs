@@ -89,7 +89,7 @@ fn recovery(etcd: &Name, seen: &Observation) -> String {
         "{}If members are restarting, wait for them. Otherwise, bring enough of them back with their data. Do not delete any volume.\n\
          If they are gone for good, restore a snapshot, or go on from a survivor: {}",
         not_counted(seen),
-        etcd.command("recover", "--delete-data")
+        etcd.command("recover", drivers::wiping_flags(seen))
     )
 }
 

@@ -82,9 +82,10 @@ pub(crate) async fn copy(
 }
 
 fn unwritable(path: &Path, error: &io::Error) -> Error {
-    Error::Failed(format!(
-        "cannot write {}: {}.\nMake room, or name another place.",
-        path.display(),
-        error.kind()
-    ))
+    let why = match error.kind() {
+        io::ErrorKind::NotFound => "its directory does not exist.\nCreate that".to_owned(),
+        full @ (io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded) => format!("{full}.\nMake room"),
+        other => format!("{other}.\nFix that"),
+    };
+    Error::Failed(format!("cannot write {}: {why}, or name another place.", path.display()))
 }

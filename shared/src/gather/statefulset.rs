@@ -18,6 +18,7 @@ use crate::api::{self, ApiError};
 use crate::credentials::{Credentials, broken_peer_chain};
 use crate::etcd::{Failure, ListedMember};
 use crate::facts::Location;
+use crate::hosts::restore::Restore;
 use crate::hosts::statefulset::{POD_NAME, SeatObjects, SetObjects};
 use crate::hosts::{CLIENT_SECRET, EtcdPod, NextPod, Process, Target, seed};
 use crate::metadata::annotation;
@@ -232,7 +233,8 @@ impl SetReader {
         let wanted = set.map(ordinals).unwrap_or_default();
         // A mistyped `--replicas 300` must not keep us from guarding the way back. Members never sit up there.
         let in_scope = (wanted.start..).take(wanted.len().max(scope.size).min(MOST_MEMBERS));
-        let named = scope.seats.iter().filter_map(|seat| self.ordinal(seat));
+        let restore = set.and_then(|set| Restore::of(set).ok()?).unwrap_or_default();
+        let named = scope.seats.iter().chain(restore.peer_urls.keys()).filter_map(|seat| self.ordinal(seat));
         let with_pods = pods.keys().copied().take(MOST_MEMBERS);
         let ordinals = in_scope.chain(named).chain(with_pods).chain(with_claims).collect();
         self.seats(set, ordinals, pods).await

@@ -300,14 +300,16 @@ fn a_failure_changes_nothing_and_our_role_can_turn_back_or_restore_in_place() {
         || Vec::from_iter(lab.list("persistentvolumeclaims").iter().map(|it| it["metadata"]["uid"].clone()));
     let kept = claims();
     (0..3).for_each(|ordinal| etcd.on_volume(ordinal, "mkdir lost+found"));
-    plugin(
+    let restored = plugin(
         &lab,
         &directory,
         &format!("restore sts/etcd copied {GO} --as on-call --wipe-image lab.test/pause:1"),
     )
-    .run()
-    .succeeds()
-    .says("has no checksum");
+    .run();
+    restored.succeeds().says("has no checksum");
+    lab.paste(&format!("{} --dry-run", command_after(&restored.stdout, "To undo it:")))
+        .succeeds()
+        .says("Wipe their volumes");
     etcd.assert_holds(&["old"]);
     assert_eq!(claims(), kept);
 }

@@ -86,6 +86,9 @@ fn draft(etcd: &Etcd, file: &Path, overwrite: bool) -> Result<Option<Draft>> {
             Err(Error::Usage("a snapshot is not for a terminal. Name a file, or add a pipe.".to_owned()))
         }
         _ if file.as_os_str() == "-" => Ok(None),
+        _ if file.extension().is_some_and(|it| it == "gz") => Err(Error::Usage(
+            "a snapshot is saved as it is. To compress it, give - as FILE, and pipe that to gzip.".to_owned(),
+        )),
         Ok(found) if found.is_dir() => {
             Draft::create(&file.join(timestamped(&etcd.name.title(), Timestamp::now())), overwrite).map(Some)
         }

@@ -4,6 +4,7 @@ use etcd_guard_shared::quorum::{Goal, Member, Refusal, Selection, Step, Task};
 
 use super::Finding;
 use crate::diagnosis::State;
+use crate::drivers::{self, wiping_flags};
 
 impl State {
     /// What `repair` would do now.
@@ -15,8 +16,9 @@ impl State {
     /// With the flag that it will ask for on the way to `goal`.
     pub(super) fn repair_command(&self, goal: &Goal) -> String {
         let steps = goal.plan(&self.seen.cluster).unwrap_or_default();
-        let wipes = steps.iter().any(|step| matches!(step, Step::Wipe(_)));
-        self.name.command("repair", if wipes { "--delete-data" } else { "" })
+        let in_place = drivers::of(self.seen.topology.kind).wiped_in_place(&self.seen, &steps);
+        let wipes = !in_place.is_empty() || steps.iter().any(|step| matches!(step, Step::Wipe(_)));
+        self.name.command("repair", if wipes { wiping_flags(&self.seen) } else { "" })
     }
 
     pub(super) fn scale_command(&self, size: usize) -> Result<String, Refusal> {
@@ -34,7 +36,9 @@ impl State {
     pub(super) fn replace_command(&self, selected: Selection, handle: &str) -> Result<String, Refusal> {
         let goal = self.planned(self.seen.topology.policy.replace(&self.seen.cluster, selected))?;
         let wipes = goal.tasks.iter().any(|task| matches!(task, Task::Join(_)));
-        Ok(self.name.command("replace", &format!("{handle}{}", if wipes { " --delete-data" } else { "" })))
+        Ok(self
+            .name
+            .command("replace", &format!("{handle} {}", if wipes { wiping_flags(&self.seen) } else { "" })))
     }
 
     fn planned(&self, goal: Result<Goal, Refusal>) -> Result<Goal, Refusal> {

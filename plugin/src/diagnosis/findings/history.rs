@@ -41,7 +41,8 @@ fn contested(state: &State, contest: &Contest) -> Finding {
     };
     let finding = answering.map(save).fold(finding, Finding::and);
     if let Some(odd) = contest.minority.first().filter(|seat| contest.is_odd(seat)) {
-        let replace = state.name.command("replace", &format!("{} --delete-data", quoted(odd)));
+        let replace =
+            state.name.command("replace", &format!("{} {}", quoted(odd), drivers::wiping_flags(&state.seen)));
         return finding.and(format!("Then, to give up the data of {odd}:\n  {replace}"));
     }
     let recover = state.name.command("recover", "--from MEMBER");

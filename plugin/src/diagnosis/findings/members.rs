@@ -69,7 +69,7 @@ impl Checks<'_> {
         let stuck = finding(Severity::Warning).and("No other member can join meanwhile.");
         match self.repair_for(&[Task::Promote(member.id), Task::Prune(member.id)]) {
             _ if self.state.background.lock_holder.is_some() => {
-                finding(Severity::Advice).and("It is still joining.")
+                finding(Severity::Advice).and("A command is joining it, unless that was killed.")
             }
             Some(repair) => stuck.run([repair]),
             None if is_young => finding(Severity::Advice).and("It may still be joining."),

@@ -6,6 +6,7 @@ use etcd_guard_shared::quorum::{Founders, Health, SeatState, majority};
 use super::finding::{Code, Finding, Severity};
 use crate::diagnosis::State;
 use crate::diagnosis::state::is_only_blind;
+use crate::drivers::wiping_flags;
 use crate::terminal::output::printable_lines;
 use crate::terminal::words::{count, is_or_are};
 
@@ -80,6 +81,6 @@ fn no_quorum(state: &State) -> Finding {
 fn last_resort(state: &State) -> String {
     format!(
         "If a majority is gone for good, go on from the most advanced copy, or restore a snapshot. Recent writes may be lost.\n  {}",
-        state.name.command("recover", "--delete-data")
+        state.name.command("recover", wiping_flags(&state.seen))
     )
 }

@@ -5,6 +5,7 @@ use etcd_guard_shared::printable;
 
 use super::finding::{Code, Finding, Severity};
 use crate::diagnosis::State;
+use crate::drivers::wiping_flags;
 
 pub(super) fn finding(state: &State) -> Option<Finding> {
     let restore = state.seen.topology.restore().ok()??;
@@ -13,7 +14,7 @@ pub(super) fn finding(state: &State) -> Option<Finding> {
         (Stage::Restoring, Some(file)) => (
             format!("The members are stopped, and their volumes are being restored from {file}."),
             "To finish it, where that file is:",
-            "--delete-data",
+            wiping_flags(&state.seen),
         ),
         (Stage::Starting, _) => ("The members are being started.".to_owned(), "To finish it:", ""),
         (Stage::Preparing, _) => ("Nothing is stopped yet.".to_owned(), "To turn back:", ""),

@@ -75,9 +75,8 @@ pub(crate) async fn run(
 ) -> Result<()> {
     let consent = &flags.consent;
     let abandoned = if consent.dry_run { None } else { lock::wait_until_free(etcd, consent.timeout).await? };
-    let earlier = unfinished(&etcd.name, &etcd.topology().await?)?;
-    let seats = earlier.iter().flat_map(|restore| restore.peer_urls.keys()).cloned().collect();
-    let transaction = etcd.look(&Scope { seats, ..Scope::default() }).await?;
+    let transaction = etcd.look(&Scope::default()).await?;
+    let earlier = unfinished(&etcd.name, &transaction.seen().topology)?;
     let (at, seen) = (Observed::new(etcd, &transaction), transaction.seen());
     by_hand::check_it_is_ours(etcd, seen, &wanted)?;
     checks::knows_journal(at)?;

@@ -26,6 +26,16 @@ pub(super) fn of(name: &Name, seen: &Observation, plan: &Plan, credentials: &Cre
         if plan.restore.command == Verb::Recover {
             notes.push(copies(seen, plan));
         }
+        if !plan.restore.was_serving && plan.keeps_undo_file {
+            let last_resort = if plan.snapshot.is_some() {
+                " If none can be read, this turns back, and needs --no-backup."
+            } else {
+                ""
+            };
+            notes.push(format!(
+                "Each other copy that differs is saved too, under its Pod's name.{last_resort}"
+            ));
+        }
         notes.extend((!plan.keeps_undo_file).then(|| "With --no-backup, this cannot be undone.".to_owned()));
     }
     if let Some(snapshot) = &plan.snapshot {

@@ -130,7 +130,7 @@ impl Plan {
     }
 
     pub(super) fn trying(snapshot: &Snapshot) -> String {
-        format!("Try {} out in a Pod of ours, while the members run", shown(&snapshot.path))
+        format!("Try {} out in a Pod of ours, before anything stops", shown(&snapshot.path))
     }
 
     pub(super) fn stopping(&self) -> String {
@@ -164,7 +164,7 @@ impl Plan {
     }
 
     pub(super) fn turning_back(&self) -> String {
-        format!("Turn the {} back, and leave {} on their own data", self.restore.command, self.seats())
+        format!("Turn the {} back, and leave the data of {} as it was", self.restore.command, self.seats())
     }
 
     fn seats(&self) -> String {

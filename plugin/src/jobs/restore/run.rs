@@ -106,7 +106,7 @@ impl Run<'_> {
     }
 
     async fn fill(&mut self) -> Result<()> {
-        self.progress.step(self.plan.filling(self.restorer.wipes_in_place()));
+        self.progress.step(self.plan.filling(self.restorer.wipe_image.is_some()));
         let Plan { restore, snapshot, is_resumed, .. } = &mut self.plan;
         let (snapshot, source) = snapshot
             .as_ref()
@@ -147,13 +147,15 @@ impl Run<'_> {
         let restore = &self.plan.restore;
         let survivor = restore.source.as_ref().and_then(|source| source.survivor.as_ref());
         let line = match (restore.command, &restore.undo_file) {
-            (Verb::Restore, Some(file)) => format!(
-                "To undo it: {}",
-                self.at
-                    .etcd
-                    .name
-                    .command("restore", &format!("{} --delete-data", quoted(&file.to_string_lossy())))
-            ),
+            (Verb::Restore, Some(file)) => {
+                let wiping = self.restorer.wipe_image.map(|image| format!(" --wipe-image {}", quoted(image)));
+                let arguments = format!(
+                    "{} --delete-data{}",
+                    quoted(&file.to_string_lossy()),
+                    wiping.unwrap_or_default()
+                );
+                format!("To undo it: {}", self.at.etcd.name.command("restore", &arguments))
+            }
             (Verb::Recover, Some(file)) => format!(
                 "It went on from {}, whose data is also in {}.",
                 survivor.map_or("the survivor", String::as_str),

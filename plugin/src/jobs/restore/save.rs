@@ -38,8 +38,8 @@ impl Run<'_> {
         {
             if restore.was_contested || !saved.contains(&gauges.revision) {
                 let file = self.save_copy(other, gauges, &free_name(path, &format!("-{other}"))).await?;
-                self.afterwards.push(format!(
-                    "What {other} held, at revision {}, is in {}.",
+                self.progress.note(&format!(
+                    "  What {other} held, at revision {}, is in {}.",
                     gauges.revision,
                     shown(&file.path)
                 ));

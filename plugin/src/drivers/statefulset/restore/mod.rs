@@ -38,7 +38,7 @@ pub(crate) struct Restorer<'a> {
     etcd: &'a Etcd,
     progress: &'a Progress,
     /// With one, volumes are wiped in place. Otherwise their PVCs are replaced.
-    wipe_image: Option<&'a str>,
+    pub wipe_image: Option<&'a str>,
     set: StatefulSet,
     sets: Api<StatefulSet>,
     pods: Api<Pod>,
@@ -58,10 +58,6 @@ impl<'a> Restorer<'a> {
     /// Stores how far it has got, with an override for what comes next.
     pub(crate) async fn note(&self, restore: &Restore) -> Result<()> {
         self.write(Some(restore), json!({})).await.map(drop)
-    }
-
-    pub(crate) fn wipes_in_place(&self) -> bool {
-        self.wipe_image.is_some()
     }
 
     async fn write(&self, restore: Option<&Restore>, spec: Value) -> Result<StatefulSet> {

@@ -251,13 +251,13 @@ impl World {
         // Only a second cluster lists more than the first.
         let is_listed = seat < self.voters || (self.serves(Volume::Second) && seat < self.founders);
         let is_of_first = matches!(place.volume, Volume::First | Volume::Corrupt);
+        let is_second_heard = self.serves(Volume::Second)
+            && !self.serves(Volume::First)
+            && (!self.is_firewalled || (self.places[0].runs && self.places[0].volume == Volume::Second));
         let traits = [
             (place.is_newer && is_of_first, "+pvc=newer"),
             (place.is_newer && !is_of_first, "+pvc=newest"),
-            (
-                is_listed && is_of_first && !self.serves(Volume::First) && self.serves(Volume::Second),
-                "+unstarted",
-            ),
+            (is_of_first && seat < self.founders && is_second_heard, "+unstarted"),
             (!is_listed, "+unlisted"),
             (is_listed && !place.has_joined, "+bootstrapped"),
             (is_listed && place.ledger == Seen::OnThisVolume, "+seen"),
