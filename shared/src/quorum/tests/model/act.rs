@@ -108,6 +108,9 @@ impl Act {
             return None;
         }
         let place = &mut world.places[seat];
+        if verb == Verb::Wipe && seat < world.replicas && !place.claim_terminating {
+            (place.held, world.borrowed) = (true, true);
+        }
         match verb {
             Verb::DeletePod => place.delete_pod(),
             // Two writes, and the plugin may be killed between them.
@@ -121,15 +124,26 @@ impl Act {
             Verb::Remove => world.unlist(seat),
             Verb::Promote => place.listing = Listing::Voter,
             Verb::AddLearner => {
-                (place.listing, place.noted_stale) = (Listing::Learner, place.claim != Claim::Absent);
+                place.listing = Listing::Learner;
                 place.generation += 1;
             }
             Verb::Invite => {
-                (world.invited, world.borrowed) = (Some(seat), true);
+                match (place.pod, place.claim) {
+                    _ if place.seeded => {}
+                    (Pod::Absent, Claim::Absent) if place.listing == Listing::Learner => {
+                        (place.claim, place.seeded) = (Claim::Own, true)
+                    }
+                    // The controller's own Pod was there first.
+                    _ => return None,
+                }
+                (place.held, world.borrowed) = (false, true);
                 world.replicas = world.replicas.max(seat + 1);
             }
             Verb::Reopen => world.replicas = world.replicas.max(seat + 1),
-            Verb::RestoreTemplate => (world.invited, world.borrowed) = (None, false),
+            Verb::RestoreTemplate => {
+                world.places.iter_mut().for_each(|place| place.held = false);
+                world.borrowed = false;
+            }
         }
         Some(world)
     }

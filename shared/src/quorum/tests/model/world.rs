@@ -10,8 +10,7 @@ pub(super) const SEATS: usize = 5;
 pub(super) struct World {
     pub places: [Place; SEATS],
     pub replicas: usize,
-    /// The seat whose learner the template lets join.
-    pub invited: Option<usize>,
+    /// A join has left a mark.
     pub borrowed: bool,
 }
 
@@ -23,8 +22,10 @@ pub(super) struct Place {
     pub pod: Pod,
     pub claim: Claim,
     pub claim_terminating: bool,
-    /// The journal has the PVC as stale.
-    pub noted_stale: bool,
+    /// Our finalizer keeps the controller from making a Pod.
+    pub held: bool,
+    /// Its learner has run in a seed Pod.
+    pub seeded: bool,
     /// Its Machine is being deleted, and a hook will remove the member.
     pub retiring: bool,
 }
@@ -83,7 +84,7 @@ impl Place {
     /// A terminating PVC stays for as long as a Pod uses it.
     fn release_claim(&mut self) {
         if self.claim_terminating && self.pod == Pod::Absent {
-            (self.claim, self.claim_terminating, self.noted_stale) = (Claim::Absent, false, false);
+            (self.claim, self.claim_terminating) = (Claim::Absent, false);
         }
     }
 }
@@ -124,7 +125,7 @@ impl World {
 
     /// What controllers and the kubelet do next on a seat, unasked.
     pub(super) fn drift(mut self, seat: usize) -> Option<Self> {
-        let (has_quorum, invited) = (self.has_quorum(), self.invited == Some(seat));
+        let has_quorum = self.has_quorum();
         let place = &mut self.places[seat];
         match (place.pod, place.claim) {
             (Pod::Terminating, _) => {
@@ -132,11 +133,8 @@ impl World {
                 place.release_claim();
             }
             _ if place.retiring && has_quorum => self.unlist(seat),
-            _ if seat >= self.replicas => return None,
+            _ if seat >= self.replicas || place.held => return None,
             (Pod::Absent | Pod::Crashed, Claim::Own) => place.pod = Pod::Running,
-            (Pod::Absent, Claim::Absent) if invited && place.listing == Listing::Learner => {
-                (place.pod, place.claim) = (Pod::Running, Claim::Own)
-            }
             (Pod::Absent, _) => (place.pod, place.claim) = (Pod::Crashed, Claim::Foreign),
             _ => return None,
         }
@@ -144,9 +142,8 @@ impl World {
     }
 
     pub(super) fn unlist(&mut self, seat: usize) {
-        self.invited = self.invited.filter(|&invited| invited != seat);
         let place = &mut self.places[seat];
-        (place.listing, place.retiring) = (Listing::Unlisted, false);
+        (place.listing, place.retiring, place.seeded) = (Listing::Unlisted, false, false);
         if place.claim == Claim::Own {
             place.claim = Claim::Foreign;
         }
@@ -195,10 +192,10 @@ impl World {
         };
         let volume = match place.claim {
             Claim::Absent => Volume::Absent,
-            _ if member.is_some() && !place.noted_stale => Volume::Current,
+            _ if place.listing == Listing::Voter || place.seeded => Volume::Current,
             _ => Volume::Stale,
         };
-        let invited = state == SeatState::Open && self.invited == Some(seat);
+        let invited = state == SeatState::Open && place.seeded && !place.held;
         Seat { member, state, volume, invited, ..open_seat(seat) }
     }
 
