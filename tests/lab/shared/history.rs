@@ -128,8 +128,15 @@ fn of_two_clusters_neither_is_wiped_until_the_user_names_one() {
     let status = Status::once_it_finds(&etcd, "contested-history", 4);
     assert!(status.finding("contested-history").message.contains("different clusters"), "{status:#?}");
     assert_nothing_may_be_erased(&etcd);
-    etcd.assert_refused("replace sts/etcd etcd-2 --yes --delete-data", CONTESTED);
-    etcd.assert_refused("repair --keep etcd-0 --yes", "would lose the data of etcd-2");
+    // Each side has its own member list, so the data is what shows that nothing was touched.
+    for (line, reason) in [
+        ("replace sts/etcd etcd-2 --yes --delete-data", CONTESTED),
+        ("repair --keep etcd-0 --yes", "would lose the data of etcd-2"),
+    ] {
+        let output = etcd.plugin(line);
+        assert!(output.exits(3).stderr.contains(reason), "{output:?}");
+        assert_eq!((etcd.count(0, "real/"), etcd.count(2, "stray/")), (KEYS, 60), "{output:?}");
+    }
 
     etcd.plugin("repair --keep etcd-0 --yes --delete-data").succeeds();
     assert_whole(&etcd);

@@ -112,7 +112,10 @@ impl<'a> AnyEtcd<'a> {
     #[track_caller]
     pub fn kill(&self, ordinal: u8) {
         let before = self.incarnation(ordinal);
-        super::signal(self, ordinal, "SIGKILL").run().succeeds();
-        eventually("its container is replaced", || self.incarnation(ordinal) != before);
+        // The signal finds nobody if the member has just crashed by itself, which serves as well.
+        let signal = super::signal(self, ordinal, "SIGKILL").run();
+        eventually(&format!("its container is replaced after {signal:?}"), || {
+            self.incarnation(ordinal) != before
+        });
     }
 }
