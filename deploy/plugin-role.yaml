@@ -17,6 +17,7 @@ rules:
   - {apiGroups: [apps], resources: [statefulsets], verbs: [patch]}
   - {apiGroups: [""], resources: [pods], verbs: [patch, delete]}
   - {apiGroups: [""], resources: [nodes, persistentvolumeclaims], verbs: [delete]}
+  - {apiGroups: [""], resources: [nodes], verbs: [patch]}
   - {apiGroups: [""], resources: [namespaces], resourceNames: [kube-system], verbs: [patch]}
   # A seed Pod, its PVC, and the Service that must show it. The last two are asked first whether those would fit.
   - {apiGroups: [""], resources: [persistentvolumeclaims, pods], verbs: [create]}
@@ -40,4 +41,7 @@ rules:
   - {apiGroups: [operator.karmada.io], resources: [karmadas], verbs: [get, patch]}
   - {apiGroups: [operator.etcd.io], resources: [etcdclusters], verbs: [get, patch]}
   - {apiGroups: [etcd.aenix.io], resources: [etcdclusters], verbs: [get]}
-  - {apiGroups: [druid.gardener.cloud], resources: [etcds], verbs: [get]}
+  - {apiGroups: [druid.gardener.cloud], resources: [etcds], verbs: [get, patch]}
+  - {apiGroups: [hypershift.openshift.io], resources: [hostedcontrolplanes], verbs: [get]}
+  - {apiGroups: [k0smotron.io], resources: [clusters], verbs: [get]}
+  - {apiGroups: [controlplane.cluster.x-k8s.io], resources: [kthreescontrolplanes, rke2controlplanes, taloscontrolplanes], verbs: [get]}

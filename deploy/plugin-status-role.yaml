@@ -9,6 +9,7 @@ rules:
   - {apiGroups: [apps], resources: [statefulsets], verbs: [get, list]}
   - {apiGroups: [""], resources: [namespaces, nodes, persistentvolumeclaims, pods], verbs: [get, list]}
   - {apiGroups: [""], resources: [configmaps, pods/log, secrets, services], verbs: [get]}
+  - {apiGroups: [""], resources: [resourcequotas], verbs: [list]}
   - {apiGroups: [""], resources: [pods/portforward], verbs: [get, create]}
   - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [get]}
   - {apiGroups: [cluster.x-k8s.io], resources: [machines], verbs: [list]}
@@ -18,3 +19,6 @@ rules:
   - {apiGroups: [operator.karmada.io], resources: [karmadas], verbs: [get]}
   - {apiGroups: [etcd.aenix.io, operator.etcd.io], resources: [etcdclusters], verbs: [get]}
   - {apiGroups: [druid.gardener.cloud], resources: [etcds], verbs: [get]}
+  - {apiGroups: [hypershift.openshift.io], resources: [hostedcontrolplanes], verbs: [get]}
+  - {apiGroups: [k0smotron.io], resources: [clusters], verbs: [get]}
+  - {apiGroups: [controlplane.cluster.x-k8s.io], resources: [kthreescontrolplanes, rke2controlplanes, taloscontrolplanes], verbs: [get]}

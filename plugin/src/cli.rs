@@ -8,7 +8,8 @@ use crate::commands::{
     add, allow, certs, complete, create, endpoints, list, move_leader, recover, remove, repair, replace,
     restore, scale, snapshot, status,
 };
-use crate::connect::kubeconfig::{Context, KubectlFlags};
+use crate::connect::kubeconfig::Context;
+use crate::connect::kubectl_flags::KubectlFlags;
 use crate::terminal::error::Result;
 
 const AFTER_HELP: &str = "\

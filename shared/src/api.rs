@@ -108,14 +108,15 @@ pub fn dynamic(kube: &kube::Client, namespace: Option<&str>, resource: &ApiResou
 }
 
 /// Runs any other call on `api`. `verb` is the one that RBAC asks for.
-pub async fn call<K: Resource, T>(
+pub fn call<K: Resource, T>(
     api: &Api<K>,
     verb: &str,
     request: impl Future<Output = kube::Result<T>>,
-) -> Result<T, ApiError> {
+) -> impl Future<Output = Result<T, ApiError>> {
     let resource = api.resource_url().rsplit('/').next().unwrap_or_default();
     let place = api.namespace().map(|namespace| format!(" in namespace {namespace}")).unwrap_or_default();
-    attempt(format!("{verb} {resource}{place}"), request).await
+    // Unboxed, it would be part of every caller's future, and those would overflow a thread's stack.
+    attempt(format!("{verb} {resource}{place}"), Box::pin(request))
 }
 
 pub(crate) async fn attempt<T>(
@@ -169,7 +170,15 @@ impl ApiError {
     }
 
     pub fn is_forbidden(&self) -> bool {
-        self.code() == Some(403) && !self.is_denial()
+        self.code() == Some(403) && !self.is_denial() && self.exceeded_quota().is_none()
+    }
+
+    /// The name of the ResourceQuota that refused it.
+    #[doc(hidden)]
+    pub fn exceeded_quota(&self) -> Option<String> {
+        let Cause::Answered(status) = &self.cause else { return None };
+        let (_, rest) = status.message.split_once("exceeded quota: ")?;
+        rest.split(',').next().map(printable)
     }
 
     /// An admission webhook said no.
@@ -197,6 +206,9 @@ impl fmt::Display for ApiError {
             Cause::Answered(status) => {
                 let message = printable_lines(&status.message);
                 write!(f, "cannot {attempt}: {message}")?;
+                if let Some(quota) = self.exceeded_quota() {
+                    return write!(f, "\nRaise ResourceQuota {quota}.");
+                }
                 match status.code {
                     401 => f.write_str("\nThe API server does not accept these credentials. Log in again."),
                     403 if self.is_forbidden() => write!(f, "\nAsk for a Role that may {attempt}."),

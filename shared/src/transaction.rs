@@ -9,7 +9,7 @@ use k8s_openapi::api::apps::v1::StatefulSet;
 use crate::assess::{Choice, Observation};
 use crate::gather::{Connections, Prober, ReadError, Reading};
 use crate::hosts::{Host, Topology};
-use crate::ledger::{Entry, Journal, Ledger, LedgerError, Precondition, Store};
+use crate::ledger::{Entry, Journal, Ledger, LedgerError, Precondition, Store, Uninstall};
 use crate::quorum::{Caution, Change, Member, Refusal, judge_departures};
 
 /// The ledger has been read, and then Kubernetes.
@@ -149,6 +149,10 @@ impl Transaction {
 impl Begun {
     pub fn topology(&self) -> &Topology {
         &self.reading.topology
+    }
+
+    pub fn uninstall(&self) -> Option<&Uninstall> {
+        self.entry.as_ref().ok()?.ledger.uninstall.as_ref()
     }
 
     /// Has the observation also say how the Pods would start if the StatefulSet became `proposed`.

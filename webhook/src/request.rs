@@ -11,6 +11,10 @@ pub(crate) fn name(request: &Request) -> &str {
     object.and_then(|object| object.metadata.name.as_deref()).unwrap_or(&request.name)
 }
 
+pub(crate) fn user(request: &Request) -> &str {
+    request.user_info.username.as_deref().unwrap_or("an unknown user")
+}
+
 pub(crate) fn is_eviction(request: &Request) -> bool {
     request.sub_resource.as_deref() == Some("eviction")
 }
@@ -24,8 +28,13 @@ pub(crate) fn is_dry_run(request: &Request) -> bool {
 /// For example, `Update statefulsets/scale etcd by alice`.
 pub(crate) fn describe(request: &Request) -> String {
     let subresource = request.sub_resource.as_ref().map(|name| format!("/{name}")).unwrap_or_default();
-    let user = request.user_info.username.as_deref().unwrap_or("an unknown user");
-    format!("{:?} {}{subresource} {} by {user}", request.operation, request.resource.resource, name(request))
+    format!(
+        "{:?} {}{subresource} {} by {}",
+        request.operation,
+        request.resource.resource,
+        name(request),
+        user(request)
+    )
 }
 
 pub(crate) fn reference(request: &Request) -> ObjectReference {

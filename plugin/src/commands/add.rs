@@ -58,7 +58,7 @@ pub(crate) async fn run(context: &Context, args: Args) -> Result<()> {
             args.peer_url,
             etcd.name.title()
         ));
-        if args.consent.dry_run {
+        if args.consent.is_dry_run() {
             output::note("Dry run: nothing was changed.");
             return Ok(());
         }
@@ -72,8 +72,7 @@ pub(crate) async fn run(context: &Context, args: Args) -> Result<()> {
         if output::is_structured(context.format) { output::note(settings) } else { output::say(settings) }
     }
     let goal = Goal { tasks: member.map(|member| Task::Promote(member.id)).into_iter().collect() };
-    let flags =
-        ChangeFlags { consent: Consent { yes: true, ..args.consent }, delete_data: false, wipe_image: None };
+    let flags = ChangeFlags { consent: args.consent.given(), delete_data: false, wipe_image: None };
     Operation::new(context, &etcd, &flags, format!("add {}", args.name))
         .run(|_| Ok(Job::new(goal.clone())))
         .await

@@ -15,7 +15,7 @@ use crate::terminal::output;
 
 const EXAMPLES: &str = "\
 Examples:
-  kubectl etcd allow sts/etcd -n db && helm uninstall etcd -n db
+  kubectl etcd allow sts/etcd -n db && kubectl delete sts/etcd -n db
   kubectl etcd allow sts/etcd -n db --for 0";
 
 /// Have the webhook admit every change to one etcd, for a while

@@ -6,7 +6,7 @@ use futures::{StreamExt, stream};
 use serde::Serialize;
 
 use crate::connect::etcd::Etcd;
-use crate::connect::kubeconfig::Context;
+use crate::connect::kubeconfig::{Context, Kube};
 use crate::diagnosis::{Condition, Summary};
 use crate::terminal::error::Result;
 use crate::terminal::output;
@@ -53,13 +53,13 @@ pub(crate) async fn run(context: &Context, args: Args) -> Result<()> {
         });
         return Ok(());
     }
-    let looks = stream::iter(targets).map(|target| look(&kube.client, target));
+    let looks = stream::iter(targets).map(|target| look(&kube, target));
     let listing = Listing { items: looks.buffered(MOST_AT_ONCE).collect().await };
     output::show(context.format, &listing, || listing.text(args.all_namespaces))
 }
 
-async fn look(kube: &kube::Client, target: Target) -> Item {
-    match Etcd::at(kube.clone(), target.clone(), DEFAULT_GRACE).observe().await {
+async fn look(kube: &Kube, target: Target) -> Item {
+    match Etcd::at(kube, target.clone(), DEFAULT_GRACE).observe().await {
         Ok((seen, _)) => Item { summary: Summary::of(&seen), error: seen.blind.map(|why| why.to_string()) },
         Err(error) => Item { summary: Summary::unseen(&target), error: Some(error.to_string()) },
     }

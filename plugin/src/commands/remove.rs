@@ -20,7 +20,7 @@ Examples:
 /// Take one member out of the cluster
 ///
 /// Leadership moves first if it leads. From a StatefulSet, only the highest ordinal can go, or a member that has
-/// no Pod to return to.
+/// no Pod to return to. k3s and RKE2 are asked to do it, through an annotation on the Node.
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub(crate) struct Args {
@@ -32,7 +32,7 @@ pub(crate) struct Args {
 
 pub(crate) async fn run(context: &Context, args: Args) -> Result<()> {
     let (target, member) = args.words.with_member(context)?;
-    let etcd = Etcd::open(context, target, &args.words.endpoints).await?;
+    let etcd = Etcd::open(context, target, &args.words.endpoints).await?.trusting_its_servers();
     let operation = Operation::new(context, &etcd, &args.change, format!("remove {}", quoted(member)));
     operation.resume_or(|seen| job(&etcd.name, seen, member, args.change.delete_data)).await
 }

@@ -62,7 +62,7 @@ pub(crate) async fn run(context: &Context, args: Args) -> Result<()> {
         choice::keep(&etcd, member, &args.change).await?;
     }
     let mut first = look(&etcd).await?;
-    if args.keep.is_some() && args.change.consent.dry_run && first.history.contest.is_some() {
+    if args.keep.is_some() && args.change.consent.is_dry_run() && first.history.contest.is_some() {
         output::note("Dry run: nothing was changed.");
         return Ok(());
     }
@@ -71,7 +71,7 @@ pub(crate) async fn run(context: &Context, args: Args) -> Result<()> {
         operation.run(|seen| Ok(unfinished(seen).unwrap_or_default())).await?;
         // What else is broken shows only once that is done.
         first = look(&etcd).await?;
-        has_more = !args.change.consent.dry_run && !is_sound(&first);
+        has_more = !args.change.consent.is_dry_run() && !is_sound(&first);
     }
     if has_more {
         let stayed_down = stayed_down(&etcd, &first, &args).await?;
@@ -79,7 +79,7 @@ pub(crate) async fn run(context: &Context, args: Args) -> Result<()> {
     }
 
     if let Some(place) = etcd.in_kubernetes().filter(|_| overrides::has_expired(&first.topology)) {
-        clear_expired_override(&etcd, &place.kube, args.change.consent.dry_run).await?;
+        clear_expired_override(&etcd, &place.kube, args.change.consent.is_dry_run()).await?;
     }
     Ok(())
 }
@@ -152,7 +152,8 @@ async fn stayed_down(etcd: &Etcd, first: &Observation, args: &Args) -> Result<BT
     let mut down: BTreeSet<_> = members.map(|member| member.id).collect();
     // Nothing shows whether such a member is only restarting, in another StatefulSet perhaps.
     let is_unseen = |id: &MemberId| first.host_of(*id).is_none();
-    let waits = down.iter().any(is_unseen) && first.history.contest.is_none() && !args.change.consent.dry_run;
+    let waits =
+        down.iter().any(is_unseen) && first.history.contest.is_none() && !args.change.consent.is_dry_run();
     if waits && !args.grace.is_zero() {
         let grace = humantime::format_duration(args.grace);
         output::note(format_args!(

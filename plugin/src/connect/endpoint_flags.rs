@@ -4,9 +4,11 @@ use std::path::Path;
 
 use clap::Args;
 use etcd_guard_shared::credentials::{Credentials, Login, Tls};
+use etcd_guard_shared::gather::NodeCredentials;
 use etcd_guard_shared::spec::Url;
 
 use super::kubeconfig::Context;
+use super::node;
 use crate::terminal::error::{Error, Result};
 use crate::terminal::output::quoted;
 
@@ -64,8 +66,14 @@ impl EndpointFlags {
     }
 
     pub(crate) fn credentials(&self, context: &Context, urls: &[Url]) -> Result<Credentials> {
-        let tls = urls.iter().any(|url| url.tls).then(|| self.tls()).transpose()?;
         let login = self.login(context)?;
+        let names_no_file = self.files().iter().all(|(_, file)| file.is_none());
+        let is_this_node =
+            |own: &NodeCredentials| urls.iter().any(|url| url.tls && own.certificate.covers(&url.host));
+        if let Some(own) = names_no_file.then(node::credentials).flatten().filter(is_this_node) {
+            return Ok(Credentials { login, ..own.credentials });
+        }
+        let tls = urls.iter().any(|url| url.tls).then(|| self.tls()).transpose()?;
         let certificate =
             set(&self.cert).filter(|_| tls.is_some()).map(|file| format!("the certificate in {file}"));
         let sources: Vec<_> =

@@ -15,15 +15,16 @@ use etcd_guard_shared::spec::{SecretAccess, Url};
 use etcd_guard_shared::transaction::Transaction;
 
 use super::endpoint_flags::EndpointFlags;
-use super::kubeconfig::Context;
+use super::kubeconfig::{Context, Kube};
 use super::name::Name;
-use super::target;
+use super::{node, target};
 use crate::terminal::error::{Error, Result};
 
 pub(crate) struct Etcd {
     pub name: Name,
     prober: Prober,
     place: Place,
+    may_be_blind: bool,
 }
 
 enum Place {
@@ -65,28 +66,31 @@ impl Etcd {
             let joined = urls.iter().map(Url::to_string).collect::<Vec<_>>().join(",");
             return Ok(Self {
                 name: Name::Endpoints { flags: endpoints.repeat(&joined), urls: joined },
+                may_be_blind: false,
                 prober: Prober::new(Location::Outside { grace }),
                 place: Place::Endpoints { credentials: endpoints.credentials(context, &urls)?, urls },
             });
         }
         let kube = context.kube().await?;
         let target = target::resolve(&kube.reader(), &kube.namespace, target).await?;
-        Ok(Self::at(kube.client, target, grace))
+        Ok(Self::at(&kube, target, grace))
     }
 
     /// For a command that has no use for `--endpoints`.
     pub(crate) async fn in_cluster(context: &Context, target: Option<&str>) -> Result<Self> {
         let kube = context.kube().await?;
         let target = target::resolve(&kube.reader(), &kube.namespace, target).await?;
-        Ok(Self::at(kube.client, target, DEFAULT_GRACE))
+        Ok(Self::at(&kube, target, DEFAULT_GRACE))
     }
 
-    pub(crate) fn at(kube: kube::Client, target: Target, grace: Duration) -> Self {
-        let location = Location::Outside { grace };
-        let (store, reader) =
-            (Store::new(kube.clone(), &target), Reader::new(kube.clone(), location, SecretAccess::Allowed));
+    pub(crate) fn at(Kube { client: kube, flags, .. }: &Kube, target: Target, grace: Duration) -> Self {
+        let (kube, location) = (kube.clone(), Location::Outside { grace });
+        let on_node = (target == Target::ControlPlane).then(node::credentials).flatten();
+        let reader = Reader::new(kube.clone(), location, SecretAccess::Allowed).with_credentials(on_node);
+        let store = Store::new(kube.clone(), &target);
         Self {
-            name: Name::Target(target.clone()),
+            name: Name::Target { target: target.clone(), flags: flags.clone() },
+            may_be_blind: false,
             prober: Prober::new(location),
             place: Place::Kubernetes(Box::new(InKubernetes {
                 kube,
@@ -96,6 +100,11 @@ impl Etcd {
                 reader,
             })),
         }
+    }
+
+    /// For `remove`, which k3s and RKE2 do themselves, and which their word on each member is enough to judge.
+    pub(crate) fn trusting_its_servers(self) -> Self {
+        Self { may_be_blind: true, ..self }
     }
 
     /// `None` with `--endpoints`.
@@ -124,7 +133,10 @@ impl Etcd {
     pub(crate) async fn begin(&self, scope: &Scope) -> Result<Transaction> {
         let mut transaction = self.look(scope).await?;
         let seen = transaction.seen();
-        if let Some(why) = seen.blind.as_ref().filter(|_| !seen.cluster.has_lost_quorum()) {
+        let is_vouched_for =
+            self.may_be_blind && seen.topology.rancher.is_some() && seen.cluster.has_quorum();
+        if let Some(why) = seen.blind.as_ref().filter(|_| !seen.cluster.has_lost_quorum() && !is_vouched_for)
+        {
             return Err(self.unreadable(why));
         }
         transaction.remember_presumed_members();
@@ -151,6 +163,10 @@ impl Etcd {
     pub(crate) fn unreadable(&self, why: &Failure) -> Error {
         let error = Error::Failed(format!("cannot read etcd {}: {why}", self.name.title()));
         match (&self.place, why) {
+            _ if why.has_no_leader() => self
+                .name
+                .refusal("has no leader, so no one can log in.")
+                .and(format!("For the way back: {}", self.name.command("status", ""))),
             (_, Failure::NoAccess(_)) => error,
             (Place::Endpoints { .. }, _) if why.wants_login() => {
                 error.and("Log in with --user NAME:PASSWORD.")

@@ -1,4 +1,4 @@
-//! kubectl's flags and the kubeconfig, turned into a client.
+//! The kubeconfig, with kubectl's flags laid over it as kubectl lays them.
 
 use std::path::PathBuf;
 use std::time::Duration;
@@ -6,48 +6,17 @@ use std::time::Duration;
 use etcd_guard_shared::facts::Location;
 use etcd_guard_shared::gather::Reader;
 use etcd_guard_shared::names::is_name;
+use etcd_guard_shared::printable;
 use etcd_guard_shared::spec::SecretAccess;
-use kube::client::ClientBuilder;
-use kube::config::{KubeConfigOptions, Kubeconfig};
+use kube::config::{AuthInfo, Cluster, KubeConfigOptions, Kubeconfig, NamedCluster, NamedContext};
 use kube::{Client, Config};
-use tower::timeout::TimeoutLayer;
 
-use crate::terminal::duration;
+use super::kubectl_flags::KubectlFlags;
+use super::{client, node};
 use crate::terminal::error::{Error, Result};
-use crate::terminal::output::Format;
+use crate::terminal::format::Format;
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(10);
-const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
-
-#[derive(clap::Args, Clone, Default)]
-#[command(next_help_heading = "kubectl's flags")]
-pub(crate) struct KubectlFlags {
-    /// The namespace [default: the context's]
-    #[arg(short, long, global = true)]
-    pub namespace: Option<String>,
-    /// The kubeconfig context
-    #[arg(long, global = true)]
-    pub context: Option<String>,
-    /// The kubeconfig file [default: the files in KUBECONFIG, or ~/.kube/config]
-    #[arg(long, global = true, value_name = "FILE")]
-    pub kubeconfig: Option<PathBuf>,
-    /// The kubeconfig user. Beside --endpoints, etcd's, as NAME[:PASSWORD] [env: ETCDCTL_USER]
-    #[arg(long, global = true, value_name = "NAME")]
-    pub user: Option<String>,
-
-    /// A user to impersonate
-    #[arg(long = "as", global = true, value_name = "USER")]
-    pub impersonate: Option<String>,
-    /// A group to impersonate; can be repeated
-    #[arg(long = "as-group", global = true, value_name = "GROUP")]
-    pub impersonate_groups: Vec<String>,
-    /// How long to wait for one answer from the API server [default: 10s]
-    #[arg(long, global = true, value_name = "DURATION", value_parser = duration)]
-    pub request_timeout: Option<Duration>,
-    /// The output format
-    #[arg(short, long, global = true, value_name = "FORMAT")]
-    pub output: Option<Format>,
-}
 
 /// Reads no kubeconfig until asked to, since `--endpoints` needs none.
 pub(crate) struct Context {
@@ -59,6 +28,8 @@ pub(crate) struct Context {
 pub(crate) struct Kube {
     pub client: Client,
     pub namespace: String,
+    /// What was typed to get at this cluster.
+    pub(super) flags: Vec<String>,
 }
 
 impl Kube {
@@ -76,56 +47,120 @@ impl Context {
         self.flags.user.as_deref()
     }
 
-    /// Whether a flag was typed that says where in Kubernetes to look, or as whom.
+    /// Whether a flag was typed that says where in Kubernetes to look, or as whom. `--user` may be etcd's.
     pub(super) fn means_kubernetes(&self) -> bool {
-        let KubectlFlags { namespace, context, kubeconfig, impersonate, .. } = &self.flags;
-        namespace.is_some() || context.is_some() || kubeconfig.is_some() || impersonate.is_some()
+        self.flags.namespace.is_some()
+            || self.flags.token.is_some()
+            || self.flags.of_connection().iter().any(|flag| !flag.starts_with("--user="))
     }
 
     pub(crate) async fn kube(&self) -> Result<Kube> {
-        if self.flags.impersonate.is_none() && !self.flags.impersonate_groups.is_empty() {
-            return Err(Error::Usage("--as-group needs a user to impersonate. Add --as.".to_owned()));
+        let flags = &self.flags;
+        if flags.impersonate.is_none()
+            && (!flags.impersonate_groups.is_empty() || flags.impersonate_uid.is_some())
+        {
+            return Err(Error::Usage(
+                "--as-group and --as-uid need a user to impersonate. Add --as.".to_owned(),
+            ));
         }
         let mut config = self.config().await?;
-        let namespace = self.flags.namespace.clone().unwrap_or_else(|| config.default_namespace.clone());
+        let namespace = flags.namespace.clone().unwrap_or_else(|| config.default_namespace.clone());
         if !is_name(&namespace) {
             return Err(Error::Usage(format!("{namespace:?} cannot be a namespace's name. Check -n.")));
         }
-        if let Some(user) = &self.flags.impersonate {
-            config.auth_info.impersonate = Some(user.clone());
-            config.auth_info.impersonate_groups = Some(self.flags.impersonate_groups.clone());
-        }
+        self.override_user(&mut config.auth_info);
         // To kubectl, 0 means no limit. Here every call has one.
-        let timeout =
-            self.flags.request_timeout.filter(|timeout| !timeout.is_zero()).unwrap_or(DEFAULT_TIMEOUT);
-        config.connect_timeout = Some(timeout.min(CONNECT_TIMEOUT));
-        // A write is retried only after we have looked again.
-        config.default_retry = false;
-        let client = ClientBuilder::try_from(config)
-            .map_err(unusable)?
-            .with_layer(&TimeoutLayer::new(timeout))
-            .build();
-        Ok(Kube { client, namespace })
+        let timeout = flags.request_timeout.filter(|timeout| !timeout.is_zero()).unwrap_or(DEFAULT_TIMEOUT);
+        let client = client::build(config, timeout, flags.verbosity >= Some(6)).map_err(unusable)?;
+        Ok(Kube { client, namespace, flags: flags.of_connection() })
     }
 
     async fn config(&self) -> Result<Config> {
-        let files = self.kubeconfig_files();
-        if files.is_empty() && self.flags.user.is_some() {
+        let (flags, files) = (&self.flags, self.kubeconfig_files());
+        let merge = |merged: Kubeconfig, file: &PathBuf| {
+            let mut next = Kubeconfig::read_from(file)?;
+            next.current_context.take_if(|name| name.is_empty());
+            merged.merge(next)
+        };
+        let mut kubeconfig = files.iter().try_fold(Kubeconfig::default(), merge).map_err(unusable)?;
+        if flags
+            .user
+            .as_ref()
+            .is_some_and(|user| kubeconfig.auth_infos.iter().all(|known| known.name != *user))
+        {
             return Err(no_such_user());
         }
-        if files.is_empty() {
-            let advice = "no kubeconfig was found.\nSet KUBECONFIG or --kubeconfig. To reach etcd without Kubernetes, use --endpoints.";
-            return Config::incluster().map_err(|_| Error::Failed(advice.to_owned()));
+        let mut context = match flags.context.as_ref().or(kubeconfig.current_context.as_ref()) {
+            Some(name) => {
+                let found = kubeconfig.contexts.iter().find(|it| it.name == *name);
+                found
+                    .ok_or_else(|| unusable(format!("it has no context {name}")))?
+                    .context
+                    .clone()
+                    .unwrap_or_default()
+            }
+            None => kube::config::Context::default(),
+        };
+        let name = flags.cluster.clone().unwrap_or_else(|| context.cluster.clone());
+        let mut cluster = match kubeconfig.clusters.iter().find(|it| it.name == name) {
+            Some(found) => found.cluster.clone().unwrap_or_default(),
+            None if flags.cluster.is_some() => return Err(unusable(format!("it has no cluster {name}"))),
+            None => Cluster::default(),
+        };
+        self.override_cluster(&mut cluster);
+        if cluster.server.is_none() {
+            return Config::incluster().map_err(|_| match files.is_empty() {
+                true => Error::Failed("no kubeconfig was found.".to_owned()).and(
+                    "Set KUBECONFIG or --kubeconfig. To reach etcd without Kubernetes, use --endpoints.",
+                ),
+                false => unusable("it has no current context that names a server"),
+            });
         }
-        let merge = |merged: Kubeconfig, file: &PathBuf| merged.merge(Kubeconfig::read_from(file)?);
-        let kubeconfig = files.iter().try_fold(Kubeconfig::default(), merge).map_err(unusable)?;
-        let user = self.flags.user.clone();
-        if user.as_ref().is_some_and(|user| kubeconfig.auth_infos.iter().all(|known| known.name != *user)) {
-            return Err(no_such_user());
+        let names_a_proxy = cluster.proxy_url.as_ref().is_some_and(|url| !url.is_empty());
+        (context.cluster, context.user) = (name.clone(), flags.user.clone().or(context.user));
+        kubeconfig.clusters =
+            vec![NamedCluster { name: name.clone(), cluster: Some(cluster), ..NamedCluster::default() }];
+        kubeconfig.contexts =
+            vec![NamedContext { name: name.clone(), context: Some(context), ..NamedContext::default() }];
+        kubeconfig.current_context = Some(name);
+        let mut config = Config::from_custom_kubeconfig(kubeconfig, &KubeConfigOptions::default())
+            .await
+            .map_err(unusable)?;
+        if !names_a_proxy && !client::takes_https_proxy(&config.cluster_url) {
+            config.proxy_url = None;
         }
-        let options =
-            KubeConfigOptions { context: self.flags.context.clone(), user, ..KubeConfigOptions::default() };
-        Config::from_custom_kubeconfig(kubeconfig, &options).await.map_err(unusable)
+        Ok(config)
+    }
+
+    fn override_cluster(&self, cluster: &mut Cluster) {
+        let flags = &self.flags;
+        if let Some(server) = &flags.server {
+            let url = if server.contains("://") { server.clone() } else { format!("https://{server}") };
+            (cluster.server, cluster.tls_server_name) = (Some(url), None);
+        }
+        cluster.tls_server_name = flags.tls_server_name.clone().or(cluster.tls_server_name.take());
+        if flags.certificate_authority.is_some() || flags.insecure_skip_tls_verify == Some(true) {
+            (cluster.certificate_authority, cluster.certificate_authority_data) =
+                (flags.certificate_authority.clone(), None);
+            cluster.insecure_skip_tls_verify = flags.insecure_skip_tls_verify;
+        }
+    }
+
+    fn override_user(&self, user: &mut AuthInfo) {
+        let flags = &self.flags;
+        if let Some(token) = &flags.token {
+            (user.token, user.token_file, user.auth_provider) = (Some(token.as_str().into()), None, None);
+        }
+        if let Some(file) = &flags.client_certificate {
+            (user.client_certificate, user.client_certificate_data) = (Some(file.clone()), None);
+        }
+        if let Some(file) = &flags.client_key {
+            (user.client_key, user.client_key_data) = (Some(file.clone()), None);
+        }
+        if let Some(name) = &flags.impersonate {
+            (user.impersonate, user.impersonate_uid) = (Some(name.clone()), flags.impersonate_uid.clone());
+            user.impersonate_groups = Some(flags.impersonate_groups.clone());
+        }
     }
 
     /// As kubectl does, this passes over files in `KUBECONFIG` that do not exist.
@@ -133,18 +168,19 @@ impl Context {
         if let Some(file) = &self.flags.kubeconfig {
             return vec![file.clone()];
         }
-        let listed = std::env::var_os("KUBECONFIG").filter(|list| !list.is_empty());
-        let files: Vec<_> = match listed {
-            Some(list) => std::env::split_paths(&list).collect(),
-            None => std::env::home_dir().map(|home| home.join(".kube").join("config")).into_iter().collect(),
-        };
-        files.into_iter().filter(|file| file.exists()).collect()
+        match std::env::var_os("KUBECONFIG").filter(|list| !list.is_empty()) {
+            Some(list) => std::env::split_paths(&list).filter(|file| file.exists()).collect(),
+            None => {
+                let own = std::env::home_dir().map(|home| home.join(".kube").join("config"));
+                Vec::from_iter(own.into_iter().chain(node::kubeconfigs()).find(|file| file.exists()))
+            }
+        }
     }
 }
 
-fn unusable(error: impl std::error::Error) -> Error {
+fn unusable(error: impl ToString) -> Error {
     // A YAML error goes on to quote the file, which holds keys.
-    let cause = error.to_string().lines().next().unwrap_or_default().to_owned();
+    let cause = printable(error.to_string().lines().next().unwrap_or_default());
     Error::Failed(format!("cannot use the kubeconfig: {cause}\nCheck it with: kubectl config get-contexts"))
 }
 

@@ -9,7 +9,11 @@ use crate::terminal::output::command_line;
 
 #[derive(Clone)]
 pub(crate) enum Name {
-    Target(Target),
+    Target {
+        target: Target,
+        /// What was typed to get at its cluster.
+        flags: Vec<String>,
+    },
     Endpoints {
         /// Separated by commas.
         urls: String,
@@ -22,7 +26,7 @@ impl Name {
     /// What follows the word "etcd" in a message.
     pub(crate) fn title(&self) -> String {
         match self {
-            Self::Target(target) => target.title(),
+            Self::Target { target, .. } => target.title(),
             Self::Endpoints { urls, .. } => format!("at {urls}"),
         }
     }
@@ -30,7 +34,10 @@ impl Name {
     /// A plugin command for this etcd, ready to paste.
     pub(crate) fn command(&self, verb: &str, arguments: &str) -> String {
         match self {
-            Self::Target(target) => target.command(verb, arguments),
+            Self::Target { target, flags } => {
+                let flags = command_line(flags.iter().map(String::as_str));
+                target.command(verb, format!("{flags} {arguments}").trim())
+            }
             Self::Endpoints { flags, .. } => {
                 format!("kubectl etcd {verb} {flags} {arguments}").trim_end().to_owned()
             }
@@ -40,12 +47,19 @@ impl Name {
     /// A kubectl command in this etcd's namespace.
     pub(crate) fn kubectl(&self, words: &[&str]) -> String {
         let namespace = self.target().into_iter().flat_map(|target| ["-n", target.namespace()]);
-        command_line(["kubectl"].into_iter().chain(namespace).chain(words.iter().copied()))
+        let flags = if let Self::Target { flags, .. } = self { flags.as_slice() } else { &[] };
+        command_line(
+            ["kubectl"]
+                .into_iter()
+                .chain(flags.iter().map(String::as_str))
+                .chain(namespace)
+                .chain(words.iter().copied()),
+        )
     }
 
     pub(crate) fn target(&self) -> Option<&Target> {
         match self {
-            Self::Target(target) => Some(target),
+            Self::Target { target, .. } => Some(target),
             Self::Endpoints { .. } => None,
         }
     }

@@ -8,6 +8,6 @@ mod state;
 #[cfg(test)]
 mod tests;
 
-pub(crate) use findings::{Finding, Severity};
+pub(crate) use findings::{Finding, Severity, unsaved_promotions};
 pub(crate) use report::{Condition, MemberRow, Report, Summary};
 pub(crate) use state::{Background, PeerService, Publishes, State};

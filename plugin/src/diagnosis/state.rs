@@ -28,6 +28,8 @@ pub(crate) struct Background {
     pub peer_service: Option<PeerService>,
     /// The plugin that is changing this etcd right now.
     pub lock_holder: Option<String>,
+    /// The ResourceQuota that has no room for the ledger's Lease.
+    pub full_quota: Option<String>,
 }
 
 /// The Service that gives a StatefulSet's Pods their names.
@@ -114,7 +116,7 @@ impl State {
             seen.history.starts.iter_mut().for_each(|start| start.bootstrap = None);
         }
         Self {
-            name: Name::Target(seen.topology.target.clone().unwrap()),
+            name: Name::Target { target: seen.topology.target.clone().unwrap(), flags: Vec::new() },
             seen,
             background: Background::default(),
         }
@@ -132,5 +134,5 @@ pub(super) fn pod_name(etcd: &EtcdPod) -> &str {
 
 /// No member answered, and Kubernetes does not show enough of them down to prove that quorum is lost.
 pub(super) fn is_only_blind(seen: &Observation) -> bool {
-    seen.blind.is_some() && !seen.cluster.has_lost_quorum()
+    seen.blind.as_ref().is_some_and(|why| !why.has_no_leader()) && !seen.cluster.has_lost_quorum()
 }

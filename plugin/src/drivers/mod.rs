@@ -15,7 +15,7 @@ use etcd_guard_shared::assess::Observation;
 use etcd_guard_shared::gather::Connections;
 use etcd_guard_shared::hosts::{EtcdPod, Host, HostKind, Topology};
 use etcd_guard_shared::ledger::Journal;
-use etcd_guard_shared::quorum::{Policy, Selection, Step};
+use etcd_guard_shared::quorum::{MemberId, Policy, Selection, Step};
 use etcd_guard_shared::transaction::Transaction;
 use k8s_openapi::api::core::v1::ObjectReference;
 use kube::Api;
@@ -51,12 +51,16 @@ pub(crate) fn wiping_flags(seen: &Observation) -> &'static str {
     if is_in_place { "--delete-data --wipe-image busybox" } else { "--delete-data" }
 }
 
-/// Only `take` and `preflight` do I/O. The defaults suit a host that we can do nothing to.
+/// Only `take`, `remove` and `preflight` do I/O. The defaults suit a host that we can do nothing to.
 #[async_trait(?Send)]
 pub(crate) trait Driver {
     /// Takes a step on a host. Each is a single call or can be repeated, so a kill leaves something to go on from.
     async fn take(&self, _: Observed<'_>, _: &dyn Recorder, _: &Step) -> std::result::Result<(), Failed> {
         Err(gone("a host that we can change").into())
+    }
+
+    async fn remove(&self, at: Observed<'_>, member: MemberId) -> std::result::Result<(), Failed> {
+        Ok(at.survivor(member)?.remove(member).await?)
     }
 
     fn permissions(&self, _: Observed<'_>, _: &Step) -> Vec<Permission> {
@@ -183,7 +187,7 @@ impl<'a> Observed<'a> {
     pub(crate) async fn take(self, journal: &dyn Recorder, step: &Step) -> std::result::Result<(), Failed> {
         match step {
             Step::MoveLeader(to) => Ok(self.leader()?.move_leader(to.id).await?),
-            Step::Remove(who) => Ok(self.survivor(who.id)?.remove(who.id).await?),
+            Step::Remove(who) => self.driver().remove(self, who.id).await,
             Step::Promote(who) => Ok(self.leader()?.promote(who.id).await?),
             Step::Resize(size) => {
                 let (field, (owners, name)) = self

@@ -1,4 +1,4 @@
-//! A snapshot of a static Pod's member, whose keys are only on its node.
+//! A snapshot of a member that only etcdctl in its own Pod reaches, such as a static Pod's.
 //!
 //! etcdctl cannot hand a file out of an image with no shell, and etcd's proxy refuses kubeadm's certificates. So a Pod of
 //! ours on that node saves one, restores it, and serves that on its own loopback.
@@ -34,9 +34,10 @@ impl SnapshotPod {
         etcd: &EtcdPod,
         member: &Url,
         version: &str,
+        image: Option<&str>,
     ) -> Result<Self> {
         let pods = Api::namespaced(kube.clone(), &etcd.pod.namespace().unwrap_or_default());
-        Ok(Self { pod: api::create(&pods, &pod(etcd, member, version)).await?, pods })
+        Ok(Self { pod: api::create(&pods, &pod(etcd, member, version, image)).await?, pods })
     }
 
     pub(crate) async fn client(&self, progress: &Progress) -> Result<Client> {
@@ -76,7 +77,7 @@ impl SnapshotPod {
     }
 }
 
-fn pod(etcd: &EtcdPod, member: &Url, version: &str) -> Pod {
+fn pod(etcd: &EtcdPod, member: &Url, version: &str, image: Option<&str>) -> Pod {
     let (spec, own) = (etcd.pod.spec.clone().unwrap_or_default(), &etcd.container);
     let read_only = own
         .volume_mounts
@@ -90,13 +91,16 @@ fn pod(etcd: &EtcdPod, member: &Url, version: &str) -> Pod {
     };
     let container = |name: &str, line: String, more: Vec<String>| Container {
         name: name.to_owned(),
-        image: own.image.clone(),
+        image: image.map(str::to_owned).or_else(|| own.image.clone()),
         command: Some(line.split(' ').map(str::to_owned).chain(more).collect()),
         security_context: own.security_context.clone(),
         volume_mounts: Some(read_only.clone().chain([scratch.clone()]).collect()),
         ..Container::default()
     };
     let keys = etcd.etcdctl_flags().into_iter().filter(|flag| !flag.starts_with("--endpoints"));
+    // These stand in for the flags that `keys` lacks.
+    let is_key = |name: &str| name.starts_with("ETCDCTL_") && name != "ETCDCTL_ENDPOINTS";
+    let env = own.env.iter().flatten().filter(|it| is_key(&it.name)).cloned().collect();
     let save = container(
         "save",
         "etcdctl snapshot save /scratch/db".to_owned(),
@@ -111,9 +115,13 @@ fn pod(etcd: &EtcdPod, member: &Url, version: &str) -> Pod {
         ..Volume::default()
     };
     let spec = PodSpec {
-        init_containers: Some(vec![save, container("restore", restore, Vec::new())]),
+        init_containers: Some(vec![
+            Container { env: Some(env), ..save },
+            container("restore", restore, Vec::new()),
+        ]),
         containers: vec![container("serve", serve, Vec::new())],
         node_name: spec.node_name,
+        image_pull_secrets: spec.image_pull_secrets,
         volumes: Some(spec.volumes.into_iter().flatten().chain([empty_dir]).collect()),
         security_context: spec.security_context,
         tolerations: Some(vec![Toleration { operator: Some("Exists".to_owned()), ..Toleration::default() }]),

@@ -6,6 +6,7 @@ use etcd_guard_shared::printable;
 use etcd_guard_shared::quorum::{Goal, Refusal, Sizing, Step, Task, majority};
 
 use crate::connect::name::Name;
+use crate::diagnosis::unsaved_promotions;
 use crate::drivers;
 use crate::terminal::error::Error;
 use crate::terminal::output::quoted;
@@ -103,6 +104,9 @@ pub(super) fn on_plan(etcd: &Name, seen: &Observation, steps: &[Step]) -> Vec<St
             "This deletes a copy of the data. To take a snapshot first:\n  {}",
             etcd.command("snapshot save", ".")
         ));
+    }
+    if steps.iter().any(|step| matches!(step, Step::Promote(_))) {
+        notes.extend(unsaved_promotions(seen));
     }
     notes
 }

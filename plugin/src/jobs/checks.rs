@@ -1,11 +1,13 @@
 //! What a plan needs from the user, checked before its first write.
 
+use etcd_guard_shared::etcd::Version;
 use etcd_guard_shared::quorum::Step;
 use k8s_openapi::api::coordination::v1::Lease;
 use kube::Api;
 
 use crate::connect::rbac::{self, Permission};
 use crate::drivers::Observed;
+use crate::snapshot::Snapshot;
 use crate::terminal::error::Result;
 
 pub(super) fn may_delete_data(at: Observed<'_>, steps: &[Step], delete_data: bool) -> Result<()> {
@@ -48,4 +50,23 @@ pub(super) fn knows_journal(at: Observed<'_>) -> Result<()> {
         at.etcd.name.refusal("has an unfinished command that this version of the plugin cannot read.");
     Err(refusal
         .and("Upgrade the plugin, and finish it with: ".to_owned() + &at.etcd.name.command("repair", "")))
+}
+
+/// etcdutl restores a newer release's file without a word, and the member then refuses to start on it.
+pub(super) fn can_open(at: Observed<'_>, snapshot: &Snapshot) -> Result<()> {
+    let image = at
+        .seen
+        .topology
+        .hosts
+        .iter()
+        .find_map(|host| Version::of_image(host.template()?.container.image.as_ref()?));
+    let running = at.seen.members.iter().find_map(|member| Version::parse(&member.status.as_ref()?.version));
+    match snapshot.contents.storage_version.zip(image.or(running)) {
+        Some((stored, own)) if stored > own.minor() => Err(at
+            .etcd
+            .name
+            .refusal(format!("runs {own}, and cannot open a snapshot that {}.{} wrote.", stored.0, stored.1))
+            .and("Restore it into an etcd of that release, or a later one.")),
+        _ => Ok(()),
+    }
 }

@@ -43,7 +43,7 @@ pub(crate) async fn keep(etcd: &Etcd, typed: &str, flags: &ChangeFlags) -> Resul
             .refusal(format!("would lose the data of {discarded}."))
             .and("To allow that, add --delete-data."));
     }
-    if flags.consent.dry_run {
+    if flags.consent.is_dry_run() {
         return Ok(());
     }
     flags.consent.ask()?;

@@ -13,7 +13,7 @@ pub(crate) struct Consent {
     /// Do not ask. Required without a terminal
     #[arg(short, long)]
     pub yes: bool,
-    /// Print the plan, and change nothing
+    /// Print the plan, and change nothing. With =server, also check the permissions for it
     #[arg(long, action = ArgAction::Set, num_args = 0..=1, require_equals = true, value_parser = dry_run)]
     #[arg(
         default_value = "none",
@@ -21,7 +21,7 @@ pub(crate) struct Consent {
         hide_default_value = true,
         value_name = "MODE"
     )]
-    pub dry_run: bool,
+    dry_run: DryRun,
     /// Give up after this long. The same command then carries on from there
     #[arg(long, value_name = "DURATION", value_parser = duration, default_value = "30m")]
     pub timeout: Duration,
@@ -39,7 +39,28 @@ pub(crate) struct ChangeFlags {
     pub wipe_image: Option<String>,
 }
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum DryRun {
+    None,
+    Client,
+    Server,
+}
+
 impl Consent {
+    /// For a plan that carries on from one that was agreed to.
+    pub(crate) fn given(self) -> Self {
+        Self { yes: true, ..self }
+    }
+
+    pub(crate) fn is_dry_run(&self) -> bool {
+        self.dry_run != DryRun::None
+    }
+
+    /// Whether to ask the API server if the plan would be allowed.
+    pub(crate) fn asks_server(&self) -> bool {
+        self.dry_run != DryRun::Client
+    }
+
     /// As with kubectl, a `--timeout` of 0 means none.
     pub(crate) async fn timed_out(&self) {
         if self.timeout.is_zero() {
@@ -55,10 +76,11 @@ impl Consent {
 }
 
 /// kubectl users write `--dry-run=client` out of habit.
-fn dry_run(mode: &str) -> std::result::Result<bool, String> {
+fn dry_run(mode: &str) -> std::result::Result<DryRun, String> {
     match mode {
-        "client" | "server" | "true" => Ok(true),
-        "none" | "false" => Ok(false),
+        "client" | "true" => Ok(DryRun::Client),
+        "server" => Ok(DryRun::Server),
+        "none" | "false" => Ok(DryRun::None),
         _ => Err("expected --dry-run alone, or client, server or none".to_owned()),
     }
 }

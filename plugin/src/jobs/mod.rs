@@ -28,7 +28,8 @@ use crate::connect::etcd::Etcd;
 use crate::connect::kubeconfig::Context;
 use crate::drivers::{Notes, Observed};
 use crate::terminal::error::{Error, Result};
-use crate::terminal::output::{self, Format};
+use crate::terminal::format::Format;
+use crate::terminal::output;
 use crate::terminal::signal::interruption;
 
 /// How long to wait for a cluster that is visibly about to be ready for a plan.
@@ -91,14 +92,17 @@ impl<'a> Operation<'a> {
         let consent = &self.flags.consent;
         // Which ledger it uses shows only in its objects.
         restore::check_none_is_unfinished(&self.etcd.name, &self.etcd.topology().await?)?;
-        let abandoned =
-            if consent.dry_run { None } else { lock::wait_until_free(self.etcd, consent.timeout).await? };
+        let abandoned = if consent.is_dry_run() {
+            None
+        } else {
+            lock::wait_until_free(self.etcd, consent.timeout).await?
+        };
         let (transaction, job, steps) = self.prepare(decide).await?;
         let (at, seen) = (Observed::new(self.etcd, &transaction), transaction.seen());
         let report = Report {
-            title: self.etcd.name.title(),
+            name: self.etcd.name.clone(),
             format: self.format,
-            dry_run: consent.dry_run,
+            dry_run: consent.is_dry_run(),
             steps: steps.iter().map(|step| describe::step(seen, step)).collect(),
             notes: if steps.is_empty() { Vec::new() } else { self.notes(seen, &job, &steps) },
             afterwards: job.notes.afterwards,
@@ -111,10 +115,12 @@ impl<'a> Operation<'a> {
             || seen.ledger.journal.is_some()
             || transaction.basis().is_outdated(&seen.cluster)
             || seen.history.went_back.is_some();
-        if !has_work || consent.dry_run {
+        if has_work && consent.asks_server() {
+            checks::has_permissions(at, &steps).await?;
+        }
+        if !has_work || consent.is_dry_run() {
             return report.show_result(&seen.cluster);
         }
-        checks::has_permissions(at, &steps).await?;
         if steps.iter().any(|step| !matches!(step, Step::Wait(_))) {
             consent.ask()?;
         }

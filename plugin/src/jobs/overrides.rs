@@ -9,6 +9,7 @@ use serde_json::json;
 
 use crate::drivers;
 use crate::terminal::error::{Error, Result};
+use crate::terminal::output;
 
 /// An object that carries the annotation, however old, is not protected while the webhook is down.
 pub(crate) fn has_expired(topology: &Topology) -> bool {
@@ -24,9 +25,23 @@ pub(crate) async fn set(kube: &kube::Client, topology: &Topology, end: Option<Ti
         return Err(error.and("Ask for a Role that allows it."));
     }
     let patch = Patch::Merge(json!({"metadata": {"annotations": {ALLOW_UNTIL: end}}}));
-    for carrier in carriers {
-        let objects = api::dynamic(kube, carrier.namespace.as_deref(), &resource_of(&carrier));
-        api::patch(&objects, carrier.name.as_deref().unwrap_or_default(), &patch).await?;
+    let annotate = async |carrier: &ObjectReference| {
+        let objects = api::dynamic(kube, carrier.namespace.as_deref(), &resource_of(carrier));
+        api::patch(&objects, carrier.name.as_deref().unwrap_or_default(), &patch).await.map(drop)
+    };
+    let on_owner = match topology.owner.as_ref().filter(|_| topology.owner_carries_override) {
+        Some(owner) => Some(annotate(owner).await),
+        None => None,
+    };
+    for carrier in &carriers {
+        match (annotate(carrier).await, &on_owner) {
+            // etcd-druid's own webhook refuses every edit of its StatefulSet.
+            (Err(error), Some(Ok(()))) if error.is_denial() => {}
+            (annotated, _) => annotated?,
+        }
+    }
+    if let Some(Err(error)) = on_owner {
+        output::note(format_args!("Only the StatefulSet was changed, which its operator may undo: {error}"));
     }
     Ok(())
 }

@@ -3,12 +3,14 @@
 use etcd_guard_shared::quorum::{Cluster, Health};
 use serde::Serialize;
 
+use crate::connect::name::Name;
 use crate::terminal::error::Result;
-use crate::terminal::output::{self, DOUBTFUL, Format, GOOD, STRONG};
+use crate::terminal::format::Format;
+use crate::terminal::output::{self, DOUBTFUL, GOOD, STRONG};
 use crate::terminal::words::count;
 
 pub(crate) struct Report {
-    pub title: String,
+    pub name: Name,
     pub format: Option<Format>,
     pub dry_run: bool,
     pub steps: Vec<String>,
@@ -20,6 +22,7 @@ pub(crate) struct Report {
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
 struct Outcome<'a> {
+    target: Option<String>,
     steps: &'a [String],
     notes: Vec<&'a String>,
     dry_run: bool,
@@ -34,7 +37,7 @@ impl Report {
         }
         let numbered = self.steps.iter().zip(1..).map(|(step, number)| format!("{number:>3}. {step}"));
         let noted = self.notes.iter().map(|note| format!("{DOUBTFUL}Note:{DOUBTFUL:#} {note}"));
-        let heading = format!("{STRONG}Plan for etcd {}:{STRONG:#}", self.title);
+        let heading = format!("{STRONG}Plan for etcd {}:{STRONG:#}", self.name.title());
         let text = [heading].into_iter().chain(numbered).chain(noted).collect::<Vec<_>>().join("\n");
         // With `-o json`, stdout holds one document and nothing else.
         if output::is_structured(self.format) { output::note(text) } else { output::say(text) }
@@ -43,10 +46,20 @@ impl Report {
     pub(crate) fn show_result(&self, cluster: &Cluster) -> Result<()> {
         let (voters, healthy_voters) = (cluster.voter_count(), cluster.count_voters(Health::Healthy));
         let notes = self.notes.iter().chain(&self.afterwards).collect();
-        let outcome = Outcome { steps: &self.steps, notes, dry_run: self.dry_run, voters, healthy_voters };
+        let outcome = Outcome {
+            target: self.name.target().map(ToString::to_string),
+            steps: &self.steps,
+            notes,
+            dry_run: self.dry_run,
+            voters,
+            healthy_voters,
+        };
         output::show(self.format, &outcome, || {
-            let state =
-                format!("etcd {} has {}, {healthy_voters} healthy.", self.title, count(voters, "voter"));
+            let state = format!(
+                "etcd {} has {}, {healthy_voters} healthy.",
+                self.name.title(),
+                count(voters, "voter")
+            );
             let verdict = match (self.steps.is_empty(), self.dry_run) {
                 (true, _) => format!("Nothing to do: {state}"),
                 (false, true) => return "Dry run: nothing was changed.".to_owned(),

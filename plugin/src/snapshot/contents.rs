@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use etcd_guard_shared::etcd::AlarmKind;
+use etcd_guard_shared::etcd::{AlarmKind, Version};
 use prost::Message;
 
 use super::bolt::Database;
@@ -15,6 +15,8 @@ pub(crate) struct Contents {
     /// `None` if authentication is off.
     pub users: Option<Vec<User>>,
     pub alarms: BTreeSet<AlarmKind>,
+    /// Written from 3.6 on.
+    pub storage_version: Option<Version>,
 }
 
 #[derive(Message)]
@@ -41,7 +43,10 @@ impl Contents {
         let mut entries = |bucket: &str| {
             buckets.remove(bucket.as_bytes()).map_or(Some(Vec::new()), |root| database.entries(root))
         };
-        let compactions = entries("meta")?.into_iter().filter(|(key, _)| key.ends_with(b"CompactRev"));
+        let meta = entries("meta")?;
+        let stored = meta.iter().find(|(key, _)| key == b"storageVersion");
+        let storage_version = stored.and_then(|(_, value)| Version::parse(&String::from_utf8_lossy(value)));
+        let compactions = meta.into_iter().filter(|(key, _)| key.ends_with(b"CompactRev"));
         let has_auth = entries("auth")?.contains(&(b"authEnabled".to_vec(), vec![1]));
         let users = entries("authUsers")?
             .into_iter()
@@ -58,6 +63,7 @@ impl Contents {
             last_written,
             users: has_auth.then_some(users),
             alarms: alarms.collect(),
+            storage_version,
         })
     }
 }

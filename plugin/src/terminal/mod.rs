@@ -2,6 +2,8 @@
 
 mod duration;
 pub(crate) mod error;
+pub(crate) mod format;
+mod jsonpath;
 pub(crate) mod output;
 pub(crate) mod progress;
 pub(crate) mod prompt;

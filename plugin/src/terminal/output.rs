@@ -10,18 +10,12 @@ pub(crate) use etcd_guard_shared::printable_lines;
 use serde::Serialize;
 
 use super::error::{Error, Result};
+use super::format::Format;
 
 pub(crate) const GOOD: Style = AnsiColor::Green.on_default();
 pub(crate) const DOUBTFUL: Style = AnsiColor::Yellow.on_default();
 pub(crate) const BAD: Style = AnsiColor::Red.on_default().bold();
 pub(crate) const STRONG: Style = Style::new().bold();
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
-pub(crate) enum Format {
-    Json,
-    Yaml,
-    Wide,
-}
 
 /// A reader that has gone, as `head` does, is no reason to stop halfway through a change. So errors are dropped.
 pub(crate) fn say(line: impl Display) {
@@ -39,10 +33,10 @@ pub(crate) fn fail(error: &Error) -> ExitCode {
 }
 
 pub(crate) fn is_structured(format: Option<Format>) -> bool {
-    matches!(format, Some(Format::Json | Format::Yaml))
+    !matches!(format, None | Some(Format::Wide))
 }
 
-/// Prints `value` as JSON or YAML if `-o` asks for that, and `text` otherwise.
+/// Prints `value` in the form that `-o` asks for, or else `text`.
 pub(crate) fn show<T: Display>(
     format: Option<Format>,
     value: &impl Serialize,
@@ -53,6 +47,11 @@ pub(crate) fn show<T: Display>(
         Some(Format::Json) => say(serde_json::to_string_pretty(value).map_err(|error| unencodable(&error))?),
         Some(Format::Yaml) => {
             say(serde_saphyr::to_string(value).map_err(|error| unencodable(&error))?.trim_end())
+        }
+        Some(Format::Template(template)) => {
+            let value = serde_json::to_value(value).map_err(|error| unencodable(&error))?;
+            let text = template.render(&value).map_err(|why| Error::Failed(format!("--output: {why}")))?;
+            let _ = write!(anstream::stdout(), "{text}");
         }
         Some(Format::Wide) | None => say(text()),
     }

@@ -34,7 +34,7 @@ pub(crate) struct Evidence<'a> {
     pub unreached: bool,
     /// Its log says that it started on an empty volume.
     pub started_empty: bool,
-    /// What its metrics port says of its health, if we are blind and that answers.
+    /// What it says of its health with no login: on its metrics port, or by refusing one for lack of a leader.
     pub self_report: Option<bool>,
     /// The user has chosen to give its data up.
     pub discarded: bool,
@@ -55,13 +55,20 @@ impl<'a> Matched<'a> {
             let (host, follow_up) = (seats.get(&listed.id).copied(), facts.follow_ups.get(&listed.id));
             let is_dead =
                 |host: &Host| matches!(host.node_state(), Some(NodeState::Dead | NodeState::Missing));
+            let probe = follow_up.and_then(|it| it.probe.as_ref()).or_else(|| facts.probes.get(&host?.name));
+            let has_no_leader =
+                probe.is_some_and(|probe| probe.status.as_ref().is_err_and(Failure::has_no_leader));
             Evidence {
                 listed,
                 host,
-                probe: follow_up.and_then(|it| it.probe.as_ref()).or_else(|| facts.probes.get(&host?.name)),
+                probe,
                 host_is_gone: !topology.is_in_kubernetes() || host.is_none_or(is_dead),
                 unreached: follow_up.is_some_and(|it| it.unreached),
-                self_report: host.and_then(|host| facts.self_reports.get(&host.name).copied()),
+                self_report: if has_no_leader {
+                    Some(false)
+                } else {
+                    host.and_then(|host| facts.self_reports.get(&host.name).copied())
+                },
                 discarded: host.is_some_and(|host| facts.is_discarded(host)),
                 started_empty: follow_up
                     .is_some_and(|it| EMPTY_VOLUME_LOGS.iter().any(|sign| it.log.contains(sign))),

@@ -59,10 +59,13 @@ fn check_silent(matched: &Matched, member: &Evidence, location: Location) -> Res
     match (member.host, member.failure()) {
         (Some(Host { process: Process::Stopped(why), .. }), _) => Err((Health::Down, why.clone())),
         _ if member.started_empty => Err((Health::Down, "it keeps failing to start".to_owned())),
+        (_, Some(failure)) if failure.has_no_leader() => {
+            Err((Health::Unknown, "it has no leader".to_owned()))
+        }
         _ if member.self_report == Some(false) => {
             Err((Health::Unknown, "its metrics port says that it is not healthy".to_owned()))
         }
-        (Some(host), _) if goes_by_readiness && host.ready => Ok(()),
+        (Some(host), _) if (goes_by_readiness || (blind && host.is_vouched_for)) && host.ready => Ok(()),
         // When every connection is refused, a firewall is as likely as an outage.
         (_, Some(Failure::Refused)) if !blind => Err((Health::Down, Failure::Refused.to_string())),
         _ if member.unreached && member.host_is_gone => Err((Health::Down, "no peer reaches it".to_owned())),

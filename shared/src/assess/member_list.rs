@@ -50,7 +50,12 @@ impl MemberList {
 fn why_blind(probes: &[&Probe], access: &Access) -> Failure {
     let failures =
         probes.iter().filter_map(|probe| probe.status.as_ref().err().or(probe.members.as_ref().err()));
-    match (failures.max_by_key(|failure| (failure.is_permanent(), **failure != Failure::TimedOut)), access) {
+    match (
+        failures.max_by_key(|failure| {
+            (failure.has_no_leader(), failure.is_permanent(), **failure != Failure::TimedOut)
+        }),
+        access,
+    ) {
         (Some(failure), _) | (None, Access::Failed(failure)) => failure.clone(),
         (None, _) => Failure::Transport("no member is running".to_owned()),
     }

@@ -5,9 +5,10 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use rustls::ClientConfig;
+use rustls::client::ResolvesClientCert;
 use rustls::sign::{CertifiedKey, SingleCertAndKey};
 
-use super::certificate::{Certificate, authority_of, x509};
+use super::certificate::{Certificate, CertificateFacts, authority_of, x509};
 use super::issue::{self, Issued, Request, Signer};
 use super::pem::{self, Key, PROVIDER, PemError};
 use super::verifier::{AnyName, Trust};
@@ -38,6 +39,19 @@ impl Tls {
         Ok(Self::new(trust, identity.transpose()?))
     }
 
+    /// The certificate that it shows.
+    #[doc(hidden)]
+    pub fn own_certificate(&self) -> Option<CertificateFacts> {
+        CertificateFacts::parse(self.identity.as_ref()?.cert.first()?)
+    }
+
+    /// For a client of the API server. Unlike rustls's own way, it takes X.509 v1, as Go does.
+    #[doc(hidden)]
+    pub fn client_identity(certificate: &[u8], key: &[u8]) -> Result<Arc<dyn ResolvesClientCert>, PemError> {
+        let identity = Identity::new(pem::certificates(certificate, "certificate")?, Key::from_pem(key)?)?;
+        Ok(Arc::new(SingleCertAndKey::from(identity.certified())))
+    }
+
     /// Whom etcd takes us for, by our certificate.
     #[doc(hidden)]
     pub fn common_name(&self) -> Option<String> {
@@ -54,10 +68,7 @@ impl Tls {
     }
 
     pub(super) fn new(trust: Trust, identity: Option<Identity>) -> Self {
-        let identity = identity.map(|Identity { chain, key }| {
-            Arc::new(CertifiedKey::new(chain.into_iter().map(|link| link.der).collect(), key.signer))
-        });
-        Self { trust: Arc::new(trust), identity }
+        Self { trust: Arc::new(trust), identity: identity.map(Identity::certified) }
     }
 
     /// Always verifies the server's chain, and accepts a certificate that is valid for any of `names`,
@@ -97,6 +108,10 @@ impl Identity {
         let own = chain.remove(own.ok_or(PemError::KeyMismatch)?);
         chain.insert(0, own);
         Ok(Self { chain, key })
+    }
+
+    fn certified(self) -> Arc<CertifiedKey> {
+        Arc::new(CertifiedKey::new(self.chain.into_iter().map(|link| link.der).collect(), self.key.signer))
     }
 
     /// A client identity, signed by this one.

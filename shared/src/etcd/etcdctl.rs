@@ -6,12 +6,14 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
 use super::answer::{leader, printable_items};
-use super::exec;
+use super::exec::{self, Output};
 use super::{Failure, ListedMember, Status};
 use crate::printable;
 use crate::quorum::MemberId;
+use crate::spec::Url;
 
 const PROBE_TIMEOUT: &str = "--command-timeout=2s";
+const JSON: &str = "--write-out=json";
 const CHANGE_TIMEOUT: &str = "--command-timeout=8s";
 
 #[derive(Clone)]
@@ -22,25 +24,20 @@ pub(crate) struct Etcdctl {
     pub tls_flags: Vec<String>,
     /// As seen from that Pod: its own member on loopback, or a peer.
     pub endpoint: String,
+    /// The flags for which the Pod has a variable. etcdctl refuses to be given both.
+    pub preset: Vec<&'static str>,
+    /// The hosts at which a preset endpoint is the Pod's own member.
+    pub own_hosts: Vec<String>,
 }
 
 impl Etcdctl {
     pub(super) async fn status(&self) -> Result<Status, Failure> {
-        let [EndpointStatus { status }] = self.json(&["endpoint", "status"]).await?;
-        Ok(Status {
-            id: MemberId(status.header.member_id),
-            cluster_id: MemberId(status.header.cluster_id),
-            leader: leader(status.leader),
-            learner: status.is_learner,
-            version: printable(&status.version),
-            db_size: status.db_size,
-            db_quota: status.db_size_quota.filter(|quota| *quota > 0),
-            term: status.raft_term,
-            committed: status.raft_index,
-            applied: status.raft_applied_index,
-            revision: status.header.revision,
-            errors: printable_items(&status.errors),
-        })
+        let output = self.output(PROBE_TIMEOUT, &["endpoint", "status", JSON]).await?;
+        own_status(&output, self.has_preset_endpoints().then_some(&self.own_hosts))
+    }
+
+    pub(crate) fn has_preset_endpoints(&self) -> bool {
+        self.preset.contains(&"--endpoints")
     }
 
     pub(super) async fn members(&self) -> Result<Vec<ListedMember>, Failure> {
@@ -77,23 +74,63 @@ impl Etcdctl {
     }
 
     async fn json<T: DeserializeOwned>(&self, words: &[&str]) -> Result<T, Failure> {
-        let output = self.run(PROBE_TIMEOUT, &[words, &["--write-out=json"]].concat()).await?;
+        let output = self.run(PROBE_TIMEOUT, &[words, &[JSON]].concat()).await?;
         serde_json::from_str(&output)
             .map_err(|error| Failure::Transport(format!("cannot read etcdctl's output: {error}")))
     }
 
-    /// No shell is involved: recent images have none, and so no word needs quoting.
     async fn run(&self, timeout: &str, words: &[&str]) -> Result<String, Failure> {
+        let output = self.output(timeout, words).await?;
+        if output.succeeded { Ok(output.stdout) } else { Err(classify(&output.stderr)) }
+    }
+
+    /// No shell is involved: recent images have none, and so no word needs quoting.
+    async fn output(&self, timeout: &str, words: &[&str]) -> Result<Output, Failure> {
         let endpoint = format!("--endpoints={}", self.endpoint);
         let flags = self.tls_flags.iter().map(String::as_str);
         let command = ["etcdctl", &endpoint, "--dial-timeout=2s", timeout]
             .into_iter()
             .chain(flags)
             .chain(words.iter().copied());
-        exec(&self.pods, &self.pod, &self.container, command.map(str::to_owned).collect())
-            .await?
-            .map_err(|stderr| classify(&stderr))
+        let command = command.filter(|word| !self.preset.iter().any(|flag| word.starts_with(flag)));
+        exec::output(&self.pods, &self.pod, &self.container, command.map(str::to_owned).collect()).await
     }
+}
+
+/// With preset endpoints it prints those that answer, and fails if any does not.
+fn own_status(output: &Output, own_hosts: Option<&Vec<String>>) -> Result<Status, Failure> {
+    let is_own = |it: &EndpointStatus| {
+        own_hosts.is_none_or(|own| it.endpoint.parse().is_ok_and(|url: Url| own.contains(&url.host)))
+    };
+    let answers = serde_json::from_str::<Vec<EndpointStatus>>(&output.stdout);
+    let status =
+        match answers.map(|answers| answers.into_iter().find(is_own)) {
+            Ok(Some(own)) => own.status,
+            // The error may be about another endpoint, and so must not count against this member.
+            _ if !output.succeeded && own_hosts.is_some() => {
+                return Err(Failure::Transport(classify(&output.stderr).to_string()));
+            }
+            _ if !output.succeeded => return Err(classify(&output.stderr)),
+            Ok(None) => return Err(Failure::NoAccess(
+                "ETCDCTL_ENDPOINTS in its Pod does not name its own member. Add that, or use --endpoints."
+                    .to_owned(),
+            )),
+            Err(error) => return Err(Failure::Transport(format!("cannot read etcdctl's output: {error}"))),
+        };
+    Ok(Status {
+        id: MemberId(status.header.member_id),
+        cluster_id: MemberId(status.header.cluster_id),
+        leader: leader(status.leader),
+        learner: status.is_learner,
+        version: printable(&status.version),
+        db_size: status.db_size,
+        db_quota: status.db_size_quota.filter(|quota| *quota > 0),
+        term: status.raft_term,
+        committed: status.raft_index,
+        applied: status.raft_applied_index,
+        revision: status.header.revision,
+        errors: printable_items(&status.errors),
+    })
 }
 
 /// etcdctl ends every failure to connect with "deadline exceeded". The cause is in the log lines before.
@@ -114,6 +151,8 @@ fn classify(stderr: &str) -> Failure {
 
 #[derive(Deserialize)]
 struct EndpointStatus {
+    #[serde(rename = "Endpoint")]
+    endpoint: String,
     #[serde(rename = "Status")]
     status: RawStatus,
 }
@@ -169,6 +208,32 @@ struct RawMember {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    fn status(succeeded: bool, stdout: &str, own: Option<&str>) -> Result<Status, Failure> {
+        let output = Output { succeeded, stdout: stdout.to_owned(), stderr: "connection refused".to_owned() };
+        own_status(&output, own.map(|host| vec![host.to_owned()]).as_ref())
+    }
+
+    /// With every field that 3.6 and 3.7 define, which include three that 3.5 lacks.
+    const NEWER: &str = r#"[{"Endpoint":"https://[::1]:2379","Status":{"header":{"cluster_id":18446744073709551615,
+        "member_id":7,"revision":90,"raft_term":3},"version":"3.6.14","dbSize":4096,"leader":8,"raftIndex":120,"raftTerm":3,
+        "raftAppliedIndex":119,"errors":["memberID:8 alarm:NOSPACE "],"dbSizeInUse":2048,"isLearner":true,
+        "storageVersion":"3.6.0","dbSizeQuota":8192,"downgradeInfo":{"enabled":true,"targetVersion":"3.5.0"}}}]"#;
+
+    #[test]
+    fn a_status_in_the_form_of_3_6_is_read() {
+        let read = status(true, NEWER, None).unwrap();
+        assert_eq!((read.id, read.leader, read.learner), (MemberId(7), Some(MemberId(8)), true));
+        assert_eq!((read.db_quota, read.revision, read.alarms().count()), (Some(8192), 90, 1));
+    }
+
+    #[test]
+    fn of_preset_endpoints_only_its_own_speaks_for_a_member() {
+        assert_eq!(status(false, NEWER, Some("::1")).unwrap().id, MemberId(7));
+        assert!(matches!(status(true, NEWER, Some("127.0.0.9")), Err(Failure::NoAccess(_))));
+        assert!(matches!(status(false, NEWER, Some("127.0.0.9")), Err(Failure::Transport(_))));
+        assert_eq!(status(false, "[]", None), Err(Failure::Refused));
+    }
 
     #[test]
     fn the_cause_of_a_failure_is_taken_from_the_log_lines() {

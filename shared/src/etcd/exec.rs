@@ -18,6 +18,22 @@ pub async fn exec(
     container: &str,
     command: Vec<String>,
 ) -> Result<Result<String, String>, Failure> {
+    let Output { succeeded, stdout, stderr } = output(pods, pod, container, command).await?;
+    Ok(if succeeded { Ok(stdout) } else { Err(stderr) })
+}
+
+pub(super) struct Output {
+    pub succeeded: bool,
+    pub stdout: String,
+    pub stderr: String,
+}
+
+pub(super) async fn output(
+    pods: &Api<Pod>,
+    pod: &str,
+    container: &str,
+    command: Vec<String>,
+) -> Result<Output, Failure> {
     let params = AttachParams::default().container(container);
     let mut process =
         pods.exec(pod, command, &params).await.map_err(|error| upgrade_failure(&error, "exec"))?;
@@ -29,8 +45,12 @@ pub async fn exec(
         None => None,
     };
     match exit {
-        Some(exit) if exit.status.as_deref() == Some("Success") => Ok(Ok(stdout)),
-        Some(exit) if exit.reason.as_deref() == Some("NonZeroExitCode") => Ok(Err(stderr)),
+        Some(exit) if exit.status.as_deref() == Some("Success") => {
+            Ok(Output { succeeded: true, stdout, stderr })
+        }
+        Some(exit) if exit.reason.as_deref() == Some("NonZeroExitCode") => {
+            Ok(Output { succeeded: false, stdout, stderr })
+        }
         Some(exit) => Err(Failure::Transport(printable(&exit.message.unwrap_or_default()))),
         None => Err(Failure::Transport("the exec stream broke off".into())),
     }

@@ -50,10 +50,17 @@ impl Failure {
     pub fn wants_login(&self) -> bool {
         self.says(&[
             "user name is empty",
+            "user name not found",
             "permission denied",
             "invalid auth token",
             "revision of auth store is old",
         ])
+    }
+
+    /// The member is alive, and cannot log us in for lack of a leader.
+    #[doc(hidden)]
+    pub fn has_no_leader(&self) -> bool {
+        self.says(&["no leader"])
     }
 
     pub(super) fn says(&self, phrases: &[&str]) -> bool {

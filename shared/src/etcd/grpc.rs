@@ -3,14 +3,14 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use etcd_client::{AlarmAction, AlarmOptions, AlarmType, Channel, GetOptions, MemberAddOptions};
+use etcd_client::{AlarmAction, AlarmOptions, AlarmType, AuthClient, Channel, GetOptions, MemberAddOptions};
 use futures::FutureExt;
 use http::{HeaderValue, Uri};
 use hyper_util::rt::TokioIo;
 use rustls::ClientConfig;
 use rustls::pki_types::ServerName;
 use tokio::io::AsyncReadExt;
-use tokio::sync::watch;
+use tokio::sync::{Mutex, watch};
 use tonic::transport::Endpoint;
 use tower::ServiceBuilder;
 use tower::util::BoxCloneSyncService;
@@ -31,11 +31,21 @@ const ALERT_DEADLINE: Duration = Duration::from_millis(500);
 pub(crate) struct Session {
     pub credentials: Credentials,
     token: watch::Sender<Option<HeaderValue>>,
+    /// The last voter to answer with a leader.
+    voter: watch::Sender<Option<AuthClient>>,
 }
 
 impl Session {
     pub(crate) fn new(credentials: Credentials) -> Arc<Self> {
-        Arc::new(Self { credentials, token: watch::Sender::new(None) })
+        Arc::new(Self { credentials, token: watch::Sender::new(None), voter: watch::Sender::new(None) })
+    }
+
+    pub(crate) fn forget_token(&self) {
+        self.token.send_if_modified(|token| {
+            *token = None;
+            // Whoever waits for a change takes it for a login.
+            false
+        });
     }
 
     fn tls(
@@ -61,6 +71,10 @@ pub(crate) struct Grpc {
     session: Arc<Session>,
     /// The names that its certificate may bear. `None` for plain HTTP.
     tls_names: Option<Arc<[String]>>,
+    /// Where its HTTP handlers have a port of their own.
+    http_port: Option<u16>,
+    /// Each login costs the member a bcrypt hash.
+    login_turn: Arc<Mutex<()>>,
 }
 
 impl Grpc {
@@ -86,8 +100,10 @@ impl Grpc {
             .connect_with_connector_lazy(connect);
         let token = session.token.subscribe();
         let with_token = move |mut request: http::Request<tonic::body::Body>| {
-            let logs_in = request.uri().path().ends_with("/Authenticate");
-            if let Some(token) = token.borrow().clone().filter(|_| !logs_in) {
+            if request.uri().path().ends_with("/Authenticate") {
+                // Without a leader a login would hang. This has etcd say so at once.
+                request.headers_mut().insert("hasleader", HeaderValue::from_static("true"));
+            } else if let Some(token) = token.borrow().clone() {
                 request.headers_mut().insert("token", token);
             }
             request
@@ -98,7 +114,18 @@ impl Grpc {
             etcd_client::Client::from_channel(Channel::Custom(BoxCloneSyncService::new(service)), None)
                 .now_or_never()
                 .ok_or(Failure::TimedOut)??;
-        Ok(Self { client, connector, session, tls_names: tls_names.map(Arc::from) })
+        Ok(Self {
+            client,
+            connector,
+            session,
+            tls_names: tls_names.map(Arc::from),
+            http_port: None,
+            login_turn: Arc::default(),
+        })
+    }
+
+    pub(crate) fn with_http_port(self, http_port: Option<u16>) -> Self {
+        Self { http_port, ..self }
     }
 
     pub(super) async fn status(&self) -> Result<Status, Failure> {
@@ -107,6 +134,9 @@ impl Grpc {
             other => other?,
         };
         let header = status.header().ok_or_else(|| Failure::Transport("the answer has no header".into()))?;
+        if !status.is_learner() && leader(status.leader()).is_some() {
+            self.session.voter.send_replace(Some(self.client.auth_client()));
+        }
         Ok(Status {
             id: MemberId(header.member_id()),
             cluster_id: MemberId(header.cluster_id()),
@@ -188,10 +218,10 @@ impl Grpc {
         self.connector.served(self.session.tls(names, b"h2")?).await
     }
 
-    /// A second connection to the same port, for etcd's plain HTTP handlers.
+    /// A second connection, for etcd's plain HTTP handlers.
     pub(super) async fn open_http(&self) -> Result<Box<dyn Stream>, Failure> {
         let tls = self.tls_names.as_ref().map(|names| self.session.tls(names, b"http/1.1")).transpose()?;
-        self.connector.connect(tls).await
+        self.connector.on_port(self.http_port).connect(tls).await
     }
 
     /// Logs in only when etcd asks for it: that takes a quorum and a bcrypt hash, and many calls need neither.
@@ -199,9 +229,15 @@ impl Grpc {
     where
         F: Future<Output = Result<T, etcd_client::Error>>,
     {
+        let mut token = self.session.token.subscribe();
         match self.explained(request(self.client.clone()).await).await {
             Err(failure) if failure.wants_login() && self.session.credentials.login.is_some() => {
-                self.log_in().await?;
+                // Whichever member logs us in first does so for all.
+                tokio::select! {
+                    biased;
+                    _ = token.changed() => {}
+                    logged_in = self.log_in() => logged_in?,
+                }
                 self.explained(request(self.client.clone()).await).await
             }
             other => other,
@@ -210,8 +246,25 @@ impl Grpc {
 
     pub(super) async fn log_in(&self) -> Result<(), Failure> {
         let Some(login) = self.session.credentials.login.clone() else { return Ok(()) };
-        let granted =
-            self.explained(self.client.auth_client().authenticate(login.user, login.password).await).await?;
+        let _turn = self.login_turn.lock().await;
+        let at = async |mut member: AuthClient| {
+            self.explained(member.authenticate(login.user.clone(), login.password.clone()).await).await
+        };
+        let granted = match at(self.client.auth_client()).await {
+            // It also knows no token that was issued before it got its copy of the data.
+            Err(failure) if failure.says(&["not supported for learner"]) => {
+                let voter = self
+                    .session
+                    .voter
+                    .subscribe()
+                    .wait_for(Option::is_some)
+                    .await
+                    .ok()
+                    .and_then(|it| it.clone());
+                at(voter.ok_or(failure)?).await?
+            }
+            other => other?,
+        };
         self.session.token.send_replace(HeaderValue::from_str(granted.token()).ok());
         Ok(())
     }
@@ -219,8 +272,8 @@ impl Grpc {
     /// Under TLS 1.3 a server rejects our certificate after the handshake, and HTTP/2 may report only that the
     /// connection closed. A connection on which we just listen shows the alert.
     async fn tls_alert(&self) -> Option<Failure> {
-        self.tls_names.as_ref()?;
-        let listen = async { self.open_http().await.ok()?.read_u8().await.err() };
+        let tls = self.session.tls(self.tls_names.as_ref()?, b"h2").ok()?;
+        let listen = async { self.connector.connect(Some(tls)).await.ok()?.read_u8().await.err() };
         let error = tokio::time::timeout(ALERT_DEADLINE, listen).await.ok()??;
         Some(Failure::from_transport(&error)).filter(|failure| matches!(failure, Failure::Tls(_)))
     }

@@ -12,6 +12,7 @@ mod route;
 #[doc(hidden)]
 pub mod scratch;
 mod snapshot;
+mod version;
 
 use std::time::Duration;
 
@@ -30,6 +31,8 @@ pub(crate) use http::is_healthy;
 pub(crate) use route::Route;
 #[doc(hidden)]
 pub use snapshot::SnapshotStream;
+#[doc(hidden)]
+pub use version::Version;
 
 use crate::credentials::CertificateFacts;
 use crate::quorum::MemberId;

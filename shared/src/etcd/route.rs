@@ -49,6 +49,14 @@ impl Connector {
         Self { route, complaint: watch::Sender::new(None) }
     }
 
+    /// To the same member, on another port if one is given.
+    pub(super) fn on_port(&self, other: Option<u16>) -> Self {
+        let mut route = self.route.clone();
+        let (Route::Direct { port, .. } | Route::Forward { port, .. }) = &mut route;
+        *port = other.unwrap_or(*port);
+        Self::new(route)
+    }
+
     pub(super) async fn connect(
         &self,
         tls: Option<(Arc<ClientConfig>, ServerName<'static>)>,

@@ -18,6 +18,7 @@ pub(super) enum Address {
         tls_names: Option<Vec<String>>,
         /// Differs whenever an open connection would lead to some other process.
         identity: String,
+        http_port: Option<u16>,
     },
     Exec(Box<Etcdctl>),
 }
@@ -36,6 +37,7 @@ impl Address {
             route: Route::Direct { host: url.host.clone(), port: url.port },
             tls_names: url.tls.then(|| vec![url.host.clone()]),
             identity: url.to_string(),
+            http_port: None,
         }
     }
 
@@ -48,13 +50,19 @@ impl Address {
         let (ip, listener) = (etcd.ip(), etcd.settings.listener(via));
         let route = match via {
             Via::PodIp => Route::Direct { host: ip?.to_owned(), port: listener.port },
+            Via::Loopback if etcd.settings.shuns_loopback() => return Some(Self::exec_in(etcd, pods)),
             Via::Loopback => {
                 etcd.node_name()?;
                 Route::Forward { pods: Box::new(pods.clone()), pod: etcd.pod.name_any(), port: listener.port }
             }
         };
         let identity = format!("{:?} {:?} {ip:?}", etcd.pod.uid(), etcd.container_id());
-        Some(Self::Grpc { route, tls_names: listener.tls.then(|| etcd.own_names()), identity })
+        Some(Self::Grpc {
+            route,
+            tls_names: listener.tls.then(|| etcd.own_names()),
+            identity,
+            http_port: etcd.settings.http_port(),
+        })
     }
 
     pub(super) fn exec_in(etcd: &EtcdPod, pods: &Api<Pod>) -> Self {
@@ -64,6 +72,8 @@ impl Address {
             container: etcd.container.name.clone(),
             tls_flags: etcd.settings.etcdctl_tls_flags(),
             endpoint: etcd.loopback_url().to_string(),
+            preset: etcd.settings.preset_etcdctl_flags(),
+            own_hosts: etcd.own_names(),
         }))
     }
 

@@ -13,10 +13,11 @@ use crate::MOST_MEMBERS;
 use crate::api::{self, ApiError};
 use crate::facts::Location;
 use crate::hosts::control_plane::{ControlPlaneObjects, ETCD_ROLE, NodeObjects};
-use crate::hosts::{EtcdPod, Target};
+use crate::hosts::{EtcdPod, Objects, Target};
 use crate::spec::{SecretAccess, Sources};
 
 const CONTROL_PLANE_ROLE: &str = "node-role.kubernetes.io/control-plane";
+const ONLY_ON_NODES: &str = "its credentials exist only on its nodes. Run this on one as root, or use --endpoints with --cacert, --cert and --key.";
 pub(super) const NAMESPACE: &str = "kube-system";
 
 pub(super) async fn read(kubernetes: &Kubernetes, target: &Target) -> Result<Reading, ReadError> {
@@ -28,17 +29,21 @@ pub(super) async fn read(kubernetes: &Kubernetes, target: &Target) -> Result<Rea
     if nodes.len() > MOST_MEMBERS {
         return Err(ReadError::TooLarge(target.title()));
     }
-    let credentials = LazyCredentials::none(
-        "its credentials exist only on its nodes. Use --endpoints with --cacert, --cert and --key.",
-    );
-    let (pods, location) = (kubernetes.api(Some(NAMESPACE)), kubernetes.location);
-    let mut reading =
-        Reading::new(ControlPlaneObjects { namespace, nodes }.into(), location, credentials, |host| {
-            host.pod
-                .as_ref()
-                .filter(|_| location != Location::Inside)
-                .map(|etcd| Address::exec_in(etcd, &pods))
+    let (objects, location) = (Objects::from(ControlPlaneObjects { namespace, nodes }), kubernetes.location);
+    let (pods, none) = (kubernetes.api(Some(NAMESPACE)), LazyCredentials::none(ONLY_ON_NODES));
+    let mut reading = Reading::new(objects.clone(), location, none, |host| {
+        host.pod.as_ref().filter(|_| location != Location::Inside).map(|etcd| Address::exec_in(etcd, &pods))
+    });
+    let addresses = || reading.topology.hosts.iter().filter_map(|host| host.identity.client_url.as_ref());
+    if let Some(own) =
+        kubernetes.on_node.as_ref().filter(|own| addresses().any(|url| own.certificate.covers(&url.host)))
+    {
+        let credentials =
+            LazyCredentials::new(target.title(), std::future::ready(Ok(own.credentials.clone())));
+        reading = Reading::new(objects, location, credentials, |host| {
+            host.identity.client_url.as_ref().map(Address::at)
         });
+    }
     reading.connections.nodes = Some(Api::all(kubernetes.kube.clone()));
     Ok(reading)
 }

@@ -34,8 +34,9 @@ pub(super) async fn ask(facts: &mut Facts, connections: &mut Connections, creden
     let matched = Matched::of(facts, &topology);
     if matched.blind.is_none() && matched.silent().next().is_some() {
         let serving = matched.members.iter().filter_map(|it| serving_client(it, connections));
-        let peers: Vec<_> = serving.filter_map(Client::as_etcdctl).cloned().collect();
-        if peers.is_empty() {
+        let peers: Vec<_> =
+            serving.filter_map(Client::as_etcdctl).filter(|it| !it.has_preset_endpoints()).cloned().collect();
+        if peers.is_empty() || connections.set.is_some() {
             if !topology.is_in_kubernetes() {
                 let reached = dial_advertised(&matched, credentials, location).await;
                 reached.into_iter().for_each(|reached| keep(reached, facts, connections));

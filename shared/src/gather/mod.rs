@@ -23,7 +23,7 @@ mod statefulset;
 pub use connections::Connections;
 pub use memory::{Meter, parsed_size};
 pub use prober::Prober;
-pub use reading::{ReadError, Reading, Scope};
+pub use reading::{NodeCredentials, ReadError, Reading, Scope};
 
 use futures::FutureExt;
 use k8s_openapi::api::apps::v1::StatefulSet;
@@ -39,7 +39,11 @@ pub struct Reader(Kubernetes);
 
 impl Reader {
     pub fn new(kube: kube::Client, location: Location, secrets: SecretAccess) -> Self {
-        Self(Kubernetes { kube, location, secrets, meter: |_| async {}.boxed() })
+        Self(Kubernetes { kube, location, secrets, meter: |_| async {}.boxed(), on_node: None })
+    }
+
+    pub fn with_credentials(self, on_node: Option<NodeCredentials>) -> Self {
+        Self(Kubernetes { on_node: on_node.map(Into::into), ..self.0 })
     }
 
     pub fn metered(self, meter: Meter) -> Self {

@@ -52,7 +52,7 @@ impl Pool {
         }
         if addresses.values().all(|address| matches!(address, Address::Exec(_))) {
             let (session, source) =
-                (Session::new(Default::default()), "etcdctl in the Pod, with the node's certificates");
+                (Session::new(Default::default()), "etcdctl in the Pod, with the certificates there");
             return (each(&mut |address| connect(address, &session)), Access::From(source.to_owned()));
         }
         let session = match self.session(credentials).await {
@@ -78,9 +78,19 @@ impl Pool {
         (clients, Access::From(entry.session.credentials.source.clone()))
     }
 
+    pub(super) fn has_credentials(&self, reading: &Reading) -> bool {
+        self.lock().contains(&reading.credentials.cache_key)
+    }
+
     /// Forgets what did not work, so that the next observation starts afresh with the Secrets as they are then.
     pub(super) fn drop_failed(&self, reading: &Reading, probes: &Probes) {
         let (mut pool, key) = (self.lock(), &reading.credentials.cache_key);
+        // A member holds a call until it has applied the index in the token, which a restore has put out of reach.
+        let answers = || probes.values().filter_map(|probe| probe.status.as_ref().ok());
+        let is_leaderless = answers().next().is_some() && answers().all(|status| status.leader.is_none());
+        if !is_leaderless && probes.values().all(|probe| probe.read.is_err()) {
+            pool.peek(key).inspect(|entry| entry.session.forget_token());
+        }
         for (host, address) in &reading.addresses {
             let Some(Err(failure)) = probes.get(host).map(|probe| &probe.status) else { continue };
             if failure.is_permanent() {
@@ -114,8 +124,10 @@ impl Pool {
 
 pub(super) fn connect(address: &Address, session: &Arc<Session>) -> Result<Client, Failure> {
     match address {
-        Address::Grpc { route, tls_names, .. } => {
-            Ok(Grpc::new(route.clone(), tls_names.as_deref(), session.clone())?.into())
+        Address::Grpc { route, tls_names, http_port, .. } => {
+            Ok(Grpc::new(route.clone(), tls_names.as_deref(), session.clone())?
+                .with_http_port(*http_port)
+                .into())
         }
         Address::Exec(etcdctl) => Ok(Etcdctl::clone(etcdctl).into()),
     }

@@ -102,7 +102,7 @@ async fn run(client: &Result<Client, Failure>, cutoff: &CancellationToken) -> Pr
     let status = async {
         let status = until(cutoff, client.status()).await;
         // With no leader, the read would only wait for one.
-        if status.as_ref().is_ok_and(|status| status.leader.is_none()) {
+        if status.as_ref().map_or_else(Failure::has_no_leader, |status| status.leader.is_none()) {
             hopeless.cancel();
         }
         status

@@ -31,10 +31,18 @@ impl Prober {
     }
 
     async fn gather(&self, reading: Reading, ledger: Ledger) -> Result<(Facts, Connections), ReadError> {
-        let (clients, access) = self.pool.open(&reading).await;
-        let mut probes = probe::all(&clients, self.location).await;
+        let mut has_retried = false;
+        let (clients, access, mut probes) = loop {
+            let was_kept = self.pool.has_credentials(&reading);
+            let (clients, access) = self.pool.open(&reading).await;
+            let probes = probe::all(&clients, self.location).await;
+            self.pool.drop_failed(&reading, &probes);
+            // They may have been renewed since, so a member that turns them down gets fresh ones at once.
+            if !was_kept || self.pool.has_credentials(&reading) || std::mem::replace(&mut has_retried, true) {
+                break (clients, access, probes);
+            }
+        };
         probe::read_again(&mut probes, &clients, self.location).await;
-        self.pool.drop_failed(&reading, &probes);
 
         let Reading { topology, objects, mut connections, credentials, .. } = reading;
         connections.by_host =
@@ -57,6 +65,9 @@ impl Prober {
         }
         if let Some((reader, objects)) = connections.set.as_ref().zip(facts.objects.of_set_mut()) {
             reader.add_seats_of(&listed, objects).await?;
+            reader
+                .add_nodes(objects, |host| facts.probes.get(host).is_none_or(|probe| probe.status.is_err()))
+                .await;
         }
         if self.location == Location::Inside {
             if connections.set.is_some() && facts.probes.values().all(|probe| probe.status.is_err()) {

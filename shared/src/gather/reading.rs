@@ -12,6 +12,7 @@ use kube::{Api, Resource};
 use super::address::{Address, LazyCredentials};
 use super::{Connections, Meter};
 use crate::api::{self, ApiError};
+use crate::credentials::{CertificateFacts, Credentials};
 use crate::facts::Location;
 use crate::hosts::{Host, Objects, Target, Topology};
 use crate::read::Read;
@@ -45,6 +46,8 @@ pub enum ReadError {
     NotFound(Target),
     #[error("{target} in namespace {} runs no etcd: {why}", .target.namespace())]
     NotEtcd { target: Target, why: &'static str },
+    #[error("not guarded: {0} is a control plane that we do not know. To reach its etcd, use --endpoints.")]
+    UnknownProvider(String),
     #[error("{0} has more than {most} members or hosts, which is more than is supported.", most = crate::MOST_MEMBERS)]
     TooLarge(String),
 }
@@ -56,6 +59,14 @@ pub(super) struct Kubernetes {
     pub location: Location,
     pub secrets: SecretAccess,
     pub meter: Meter,
+    pub on_node: Option<Arc<NodeCredentials>>,
+}
+
+/// The files of the member on the host where the plugin runs.
+pub struct NodeCredentials {
+    pub credentials: Credentials,
+    /// Its names show which cluster that host belongs to.
+    pub certificate: CertificateFacts,
 }
 
 impl Reading {

@@ -1,17 +1,21 @@
 //! Finding etcd clusters without being told their names.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use k8s_openapi::api::apps::v1::StatefulSet;
 use k8s_openapi::api::core::v1::Pod;
-use kube::ResourceExt;
 use kube::api::ListParams;
+use kube::{Resource, ResourceExt};
 
-use super::{Reader, control_plane, machines};
+use super::{Reader, control_plane, machines, pods};
 use crate::api::{self, ApiError};
-use crate::hosts::Target;
 use crate::hosts::statefulset::POD_NAME;
+use crate::hosts::{HELM_RELEASE, Target};
+use crate::metadata::{annotation, label};
 use crate::spec::{self, etcd_container_of};
+
+/// Flux records a release beside its HelmRelease, and not in the namespace that it installs into.
+const FLUX_NAMESPACE: &str = "helm.toolkit.fluxcd.io/namespace";
 
 impl Reader {
     /// Every etcd in a namespace or, with `None`, in the cluster. Kinds that we may not list are left out.
@@ -33,6 +37,28 @@ impl Reader {
         let sets = api::list(&self.0.api::<StatefulSet>(namespace), "").await?;
         let etcds = sets.iter().filter(|set| wanted(set) && etcd_container_of(set).is_some());
         Ok(etcds.filter_map(|set| Some(Target::of_set(&set.namespace()?, &set.name_any()))).collect())
+    }
+
+    /// The etcd StatefulSets of the Helm release that is recorded in `namespace`. They may be in another.
+    pub async fn of_release(&self, namespace: &str, release: &str) -> Result<Vec<StatefulSet>, ApiError> {
+        let (here, anywhere) = (self.0.api::<StatefulSet>(Some(namespace)), self.0.api::<StatefulSet>(None));
+        let [by_flux, by_instance] =
+            [format!("{FLUX_NAMESPACE}={namespace}"), format!("app.kubernetes.io/instance={release}")];
+        let elsewhere = async |selector| or_default_if_forbidden(api::list(&anywhere, selector).await);
+        let found = tokio::try_join!(
+            api::list(&here, "app.kubernetes.io/managed-by=Helm"),
+            elsewhere(&by_flux),
+            elsewhere(&by_instance)
+        )?;
+        let is_its_own = |set: &StatefulSet| {
+            let places =
+                [annotation(set.meta(), "meta.helm.sh/release-namespace"), label(set.meta(), FLUX_NAMESPACE)];
+            annotation(set.meta(), HELM_RELEASE) == Some(release)
+                && places.contains(&Some(namespace))
+                && etcd_container_of(set).is_some()
+        };
+        let sets = [found.0, found.1, found.2].into_iter().flatten().filter(is_its_own);
+        Ok(sets.map(|set| (set.uid(), set)).collect::<BTreeMap<_, _>>().into_values().collect())
     }
 
     /// The etcd StatefulSets, present or deleted, that made the Pods which `selector` and `wanted` pick.
@@ -68,7 +94,10 @@ impl Reader {
 fn behind<'a>(pods: impl Iterator<Item = &'a Pod>) -> BTreeSet<Target> {
     let runs_etcd =
         |pod: &&Pod| pod.spec.as_ref().is_some_and(|it| spec::etcd_container(pod.labels(), it).is_some());
-    pods.filter(runs_etcd).filter_map(|pod| Target::of_pod(&pod.namespace()?, &pod.name_any())).collect()
+    let target = |pod: &Pod| {
+        Target::of_pod(&pod.namespace()?, &pod.name_any()).filter(|it| pods::is_of_set(pod, it.name()))
+    };
+    pods.filter(runs_etcd).filter_map(target).collect()
 }
 
 fn or_default_if_forbidden<T: Default>(result: Result<T, ApiError>) -> Result<T, ApiError> {

@@ -24,7 +24,9 @@ use crate::hosts::{CLIENT_SECRET, EtcdPod, NextPod, Process, Target, seed};
 use crate::metadata::annotation;
 use crate::products::{self, Owners};
 use crate::read::Read;
-use crate::spec::{self, Sources, Storage, etcd_container_of, labels_of, ordinals, split_ordinal};
+use crate::spec::{
+    self, EphemeralKind, Sources, Storage, etcd_container_of, labels_of, ordinals, split_ordinal,
+};
 
 const MOST_SIBLINGS: usize = 8;
 const LOG_DEADLINE: Duration = Duration::from_secs(2);
@@ -123,6 +125,17 @@ impl SetReader {
         let seats = self.seats(objects.set.as_deref(), missing, BTreeMap::new()).await?;
         objects.seats.extend(seats);
         Ok(())
+    }
+
+    /// Reads the Nodes of running Pods that `is_silent` picks, since a taint may say that they are off.
+    pub(super) async fn add_nodes(&self, objects: &mut SetObjects, is_silent: impl Fn(&str) -> bool) {
+        let mut reads = Vec::new();
+        for seat in objects.seats.values_mut().filter(|seat| matches!(seat.node, Read::Skipped)) {
+            if is_silent(&seat.etcd.pod.name_any()) && !matches!(seat.etcd.process(), Process::Stopped(_)) {
+                reads.push(async { seat.node = self.node(&seat.etcd).await });
+            }
+        }
+        join_all(reads).await;
     }
 
     /// Adds the Pods that the StatefulSet would make if it became `proposed`.
@@ -248,7 +261,7 @@ impl SetReader {
     ) -> Result<BTreeMap<u32, SeatObjects>, ApiError> {
         let reads: Vec<_> = ordinals
             .iter()
-            .map(|ordinal| self.seat(set, *ordinal, pods.remove(ordinal).unwrap_or_default()))
+            .map(|ordinal| Box::pin(self.seat(set, *ordinal, pods.remove(ordinal).unwrap_or_default())))
             .collect();
         let seats = ordinals.iter().zip(try_join_all(reads).await?);
         Ok(seats.filter_map(|(ordinal, seat)| Some((*ordinal, seat?))).collect())
@@ -267,6 +280,7 @@ impl SetReader {
         }
         let (mut seeds, mut members): (Vec<_>, Vec<_>) =
             pods.into_iter().partition(|pod| seed::seat_of(pod).is_some());
+        members.retain(|pod| super::pods::is_of_set(pod, self.target.name()));
         let (seed, live) = (seeds.pop().map(Arc::new), members.pop());
         let pod = match (live, set) {
             (Some(pod), _) => pod,
@@ -278,8 +292,14 @@ impl SetReader {
         let (claim, others, node, next) = tokio::join!(
             self.claim(&etcd),
             self.other_claims(&etcd),
-            self.node(&etcd),
-            self.next_pod(set, ordinal)
+            async {
+                if self.kubernetes.location == Location::Inside {
+                    Read::Skipped
+                } else {
+                    self.node(&etcd).await
+                }
+            },
+            Box::pin(self.next_pod(set, ordinal))
         );
         let (claim, other_claims) = (claim?, others?);
         Ok(Some(SeatObjects { etcd: Arc::new(etcd), claim, other_claims, node, seed, next, proposed: None }))
@@ -287,7 +307,7 @@ impl SetReader {
 
     async fn next_pod(&self, set: Option<&StatefulSet>, ordinal: u32) -> Option<Arc<NextPod>> {
         let etcd = self.etcd_in(self.pod_of(set?, ordinal).await, &labels_of(set?)).await?;
-        let EtcdPod { pod, container, settings } = &etcd;
+        let EtcdPod { pod, container, settings, .. } = &etcd;
         let obstacle = match spec::missing(pod, &self.sources).await {
             Some(missing) => Some(missing),
             None => broken_peer_chain(pod, container, settings, &self.sources).await,
@@ -296,8 +316,11 @@ impl SetReader {
     }
 
     async fn etcd_in(&self, pod: Pod, labels: &BTreeMap<String, String>) -> Option<EtcdPod> {
-        let etcd = super::pods::etcd_in(pod, labels, &self.sources).await?;
+        let mut etcd = Box::pin(super::pods::etcd_in(pod, labels, &self.sources)).await?;
         (self.kubernetes.meter)(etcd.settings.size()).await;
+        if etcd.storage() == Storage::Ephemeral(EphemeralKind::UnpinnedHostPath) {
+            etcd.has_one_node = super::pods::has_one_node(&self.kubernetes.kube, &etcd.pod).await;
+        }
         Some(etcd)
     }
 
@@ -325,9 +348,9 @@ impl SetReader {
         Ok(claims)
     }
 
-    /// No rule needs a Pod's Node, so the webhook never reads it, and the plugin does without if it must.
+    /// Failing to read it relaxes nothing, so it is no error.
     async fn node(&self, etcd: &EtcdPod) -> Read<Node> {
-        match etcd.node_name().filter(|_| self.kubernetes.location != Location::Inside) {
+        match etcd.node_name() {
             Some(name) => api::get(&Api::all(self.kubernetes.kube.clone()), name).await.into(),
             None => Read::Skipped,
         }
@@ -346,7 +369,7 @@ impl SetReader {
         let cache_key = format!("{} {:?} {hint:?}", self.target.title(), owner.map(|meta| &meta.uid));
         let (sources, via) = (self.sources.clone(), self.kubernetes.location.via());
         LazyCredentials::new(cache_key, async move {
-            let EtcdPod { pod, container, settings } = &*sample;
+            let EtcdPod { pod, container, settings, .. } = &*sample;
             let found = Credentials::discover(pod, container, settings, &sources, hint.as_deref(), via);
             found.await.map_err(|error| Failure::NoAccess(error.to_string()))
         })

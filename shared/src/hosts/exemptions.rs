@@ -47,6 +47,17 @@ impl Exemptions {
         Self { opted_out: label(object, GUARD) == Some("false"), teardown, allow }
     }
 
+    /// Adds the label and the override of an owner.
+    pub(super) fn or_on(self, owner: Option<&ObjectMeta>) -> Self {
+        let Some(owner) = owner.map(Self::of) else { return self };
+        let end = |it: &Override| it.in_force_at(Timestamp::MIN);
+        Self {
+            opted_out: self.opted_out || owner.opted_out,
+            allow: self.allow.into_iter().chain(owner.allow).max_by_key(end),
+            ..self
+        }
+    }
+
     /// A namespace can opt out or go. Its override is for `control-plane` only.
     pub(super) fn within(self, namespace: &Read<Namespace>) -> Self {
         let Some(outer) = namespace.found().map(|namespace| Self::of(&namespace.metadata)) else {

@@ -48,6 +48,16 @@ pub struct Host {
     pub(crate) started_late: bool,
     /// No other process has run on its volume.
     pub(crate) is_first_run: bool,
+    /// Its own kubelet says that its Pod is not Ready. A silent Node makes a Pod unready too, and shows nothing.
+    pub(crate) is_stuck: bool,
+    /// k3s or RKE2 says, from its own probe, that a healthy voter runs there.
+    pub(crate) is_vouched_for: bool,
+    /// The key of a taint for which its Pod should have been deleted.
+    #[doc(hidden)]
+    pub overdue_for: Option<String>,
+    /// Its operator is restarting every Pod, and cannot wait between them.
+    #[doc(hidden)]
+    pub is_being_resized: bool,
     #[doc(hidden)]
     pub seeding: Seeding,
     /// It belongs to another StatefulSet of the same etcd.
@@ -171,6 +181,10 @@ impl Host {
             presumed: Presumed::default(),
             started_late: false,
             is_first_run: false,
+            is_stuck: false,
+            is_vouched_for: false,
+            overdue_for: None,
+            is_being_resized: false,
             seeding: Seeding::default(),
             is_sibling: false,
             next: None,

@@ -5,6 +5,7 @@
 pub(crate) mod control_plane;
 mod endpoints;
 mod exemptions;
+mod first_install;
 mod host;
 pub(crate) mod machines;
 mod pod;
@@ -13,6 +14,7 @@ pub mod restore;
 #[doc(hidden)]
 pub mod seed;
 pub(crate) mod statefulset;
+mod taints;
 mod target;
 mod topology;
 
@@ -38,10 +40,16 @@ pub use self::target::Target;
 pub use self::topology::Topology;
 pub use crate::compat::hosts::*;
 use crate::spec::Url;
+#[doc(hidden)]
+pub use crate::spec::deletes_claims_when_deleted;
 pub use crate::spec::{deletes_claims_when_scaled, etcd_container_of, ordinals, split_ordinal};
 
 /// The annotation that names a Secret with credentials for one etcd.
 pub const CLIENT_SECRET: &str = "etcd-guard.io/client-secret";
+
+/// The annotation in which Helm names the release of an object.
+#[doc(hidden)]
+pub const HELM_RELEASE: &str = "meta.helm.sh/release-name";
 
 /// What Kubernetes said about one etcd.
 #[derive(Clone)]

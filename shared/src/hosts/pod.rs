@@ -1,5 +1,7 @@
 //! A Pod that runs etcd, whether a StatefulSet's or a static one.
 
+use std::net::Ipv4Addr;
+
 use k8s_openapi::api::core::v1::{Container, ContainerStatus, Pod};
 use kube::ResourceExt;
 
@@ -14,6 +16,8 @@ pub struct EtcdPod {
     pub pod: Pod,
     pub container: Container,
     pub settings: Settings,
+    /// Its node selector matches one Node.
+    pub(crate) has_one_node: bool,
 }
 
 /// The Pod that a StatefulSet's template gives for one ordinal.
@@ -34,7 +38,7 @@ impl EtcdPod {
     }
 
     pub(crate) fn storage(&self) -> Storage {
-        spec::storage(&self.pod, &self.container, &self.settings)
+        spec::storage(&self.pod, &self.container, &self.settings, self.has_one_node)
     }
 
     #[doc(hidden)]
@@ -71,6 +75,14 @@ impl EtcdPod {
         conditions.any(|condition| condition.type_ == "Ready" && condition.status == "True")
     }
 
+    pub(super) fn has_unready_container(&self) -> bool {
+        self.pod
+            .status
+            .iter()
+            .flat_map(|status| status.container_statuses.iter().flatten())
+            .any(|it| !it.ready)
+    }
+
     pub(crate) fn is_unscheduled(&self) -> bool {
         self.exists() && self.node_name().is_none()
     }
@@ -103,7 +115,7 @@ impl EtcdPod {
         Some(self.container_status()?.state.as_ref()?.running.as_ref()?.started_at.as_ref()?.0)
     }
 
-    pub(super) fn has_ever_run(&self) -> bool {
+    pub(crate) fn has_ever_run(&self) -> bool {
         let is_running =
             |status: &ContainerStatus| status.state.as_ref().is_some_and(|it| it.running.is_some());
         let past_pending = self.phase().is_some_and(|phase| phase != "Pending");
@@ -146,10 +158,12 @@ impl EtcdPod {
         self.settings.listener(Via::PodIp).port
     }
 
+    /// Where a command in the Pod finds its member, which may be the Pod's own address.
     #[doc(hidden)]
     pub fn loopback_url(&self) -> Url {
         let listener = self.settings.listener(Via::Loopback);
-        Url { tls: listener.tls, host: "127.0.0.1".to_owned(), port: listener.port }
+        let host = self.settings.local_address().unwrap_or(Ipv4Addr::LOCALHOST.into()).to_string();
+        Url { tls: listener.tls, host, port: listener.port }
     }
 
     /// Every name that this member goes by. No one of them is in every product's certificates.
@@ -167,8 +181,14 @@ impl EtcdPod {
         let in_dns = service
             .into_iter()
             .flat_map(|service| suffixes.each_ref().map(|suffix| format!("{pod}.{service}{suffix}")));
-        let plain =
-            [self.settings.name.as_deref(), self.ip(), Some(&pod), Some("localhost"), Some("127.0.0.1")];
+        let plain = [
+            self.settings.name.as_deref(),
+            self.ip(),
+            Some(&pod),
+            Some("localhost"),
+            Some("127.0.0.1"),
+            Some("::1"),
+        ];
         let mut names = Vec::new();
         for name in advertised.chain(in_dns).chain(plain.into_iter().flatten().map(str::to_owned)) {
             if !names.contains(&name) {

@@ -12,7 +12,7 @@ use kube::{Resource, ResourceExt};
 use super::seed::{self, Seeding};
 use super::{
     Clock, Disk, DiskKind, DiskState, EtcdPod, Exemptions, Host, HostKind, HostNode, Identity, NextPod,
-    Presumed, Process, Target, Topology,
+    Presumed, Process, Target, Topology, taints,
 };
 use crate::metadata::{created, is_deleting};
 use crate::products::{self, Owners, Teardown};
@@ -79,13 +79,19 @@ impl SetObjects {
             .iter()
             .filter(|sibling| sibling.target < Some(self.target.clone()))
             .min_by_key(|sibling| &sibling.target);
-        let (product, exemptions) =
-            (products::detect(set, &self.owners), self.exemptions().within(&self.namespace));
+        let product = products::detect(set, &self.owners);
+        let is_paused = product.paused_until.is_some_and(|end| end > clock.now);
+        let mut exemptions = self.exemptions().within(&self.namespace).or_on(product.owner_metadata.as_ref());
+        let is_stopped = set.is_some_and(|set| ordinals(set).is_empty());
+        exemptions.teardown = (exemptions.teardown)
+            .or((is_paused && is_stopped).then_some(Teardown::Restoring))
+            .or_else(|| self.has_never_formed().then_some(Teardown::NotInitialized));
         Topology {
             target: Some(self.target.clone()),
             subject: set.map(|set| set.object_ref(&())),
             set: self.set.clone(),
             readiness: "Pod readiness",
+            is_paused,
             peer_service: self.service.clone(),
             shared_ledger: first.and_then(|first| Some((first.target.clone()?, first.ledger_owner()))),
             // One that is being orphaned would take a Lease written now down with it.
@@ -122,7 +128,7 @@ impl SetObjects {
             (false, false) => SeatState::Closed,
         };
         let has_deadline = etcd.pod.spec.as_ref().is_some_and(|spec| spec.active_deadline_seconds.is_some());
-        Host {
+        let host = Host {
             uid: etcd.pod.uid(),
             state,
             position: ordinal.checked_sub(wanted.start).map(|position| position as usize),
@@ -158,8 +164,14 @@ impl SetObjects {
                     .is_some_and(|(pod, volume)| pod.duration_since(volume) <= FOUNDING_TIME),
             next: seat.next.clone(),
             proposed: seat.proposed.clone(),
+            is_stuck: !etcd.is_ready() && etcd.has_unready_container(),
+            overdue_for: taints::overdue(&etcd.pod, &seat.node, clock),
+            is_being_resized: set
+                .zip(seat.claim.found())
+                .is_some_and(|(set, claim)| products::is_resized_by_k0smotron(set, claim)),
             ..Host::new(HostKind::Pod, name)
-        }
+        };
+        taints::with_node(host, &seat.node)
     }
 
     fn disk(&self, seat: &SeatObjects, state: SeatState, founded: Option<Timestamp>) -> Disk {
@@ -246,7 +258,7 @@ fn is_orphaning(set: &StatefulSet) -> bool {
 }
 
 /// Whether no Pod before this one can have written to the PVC: it has no volume yet, or got a new one for this Pod.
-fn is_untouched(claim: &PersistentVolumeClaim, pod: &Pod) -> bool {
+pub(super) fn is_untouched(claim: &PersistentVolumeClaim, pod: &Pod) -> bool {
     let is_unbound = claim.status.as_ref().and_then(|status| status.phase.as_deref()) == Some("Pending");
     let is_new_volume = claim.annotations().contains_key("volume.kubernetes.io/storage-provisioner")
         && claim.spec.as_ref().is_some_and(|spec| {

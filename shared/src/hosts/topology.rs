@@ -8,7 +8,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
 
 use super::restore::{Restore, Unreadable};
 use super::{Exemptions, Host, HostKind, Target};
-use crate::products::{Detected, OwnerField};
+use crate::products::{Detected, OwnerField, Rancher};
 use crate::quorum::Policy;
 use crate::read::Read;
 
@@ -24,6 +24,13 @@ pub struct Topology {
     pub exemptions: Exemptions,
     /// The object that stands for this etcd, and carries its override.
     pub subject: Option<ObjectReference>,
+    /// The operator's or control plane's object.
+    pub owner: Option<ObjectReference>,
+    /// Whether that can carry the override too, since its operator wipes it off the subject.
+    pub owner_carries_override: bool,
+    /// Its product's own procedure may stop every member now.
+    pub is_paused: bool,
+    pub rancher: Option<Rancher>,
     /// The StatefulSet that makes its hosts, if one does.
     pub set: Option<Arc<StatefulSet>>,
     /// What [`Host::ready`] is taken from, for people to read.
@@ -48,6 +55,10 @@ impl Topology {
             own_restore: product.own_restore,
             exemptions: Exemptions { teardown: exemptions.teardown.or(product.teardown), ..exemptions },
             subject: None,
+            owner: product.owner,
+            owner_carries_override: product.owner_metadata.is_some(),
+            is_paused: false,
+            rancher: None,
             set: None,
             readiness: "nothing",
             subject_is_staying: true,

@@ -9,6 +9,7 @@ mod reservation;
 mod store;
 #[cfg(test)]
 mod tests;
+mod uninstall;
 
 pub use crate::compat::ledger::*;
 pub use journal::{BorrowedTemplate, Journal};
@@ -18,3 +19,5 @@ pub(crate) use record::SeenMember;
 pub use reservation::Precondition;
 pub(crate) use reservation::{Disruption, Reservation};
 pub use store::{Entry, LedgerError, Lock, Store};
+#[doc(hidden)]
+pub use uninstall::Uninstall;

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::reservation::LIFETIME;
-use super::{Disruption, Journal, Mark, Precondition, Reservation};
+use super::{Disruption, Journal, Mark, Precondition, Reservation, Uninstall};
 use crate::MOST_MEMBERS;
 use crate::etcd::ListedMember;
 use crate::quorum::{Change, Cluster, MemberId};
@@ -38,6 +38,10 @@ pub struct Ledger {
     pub(crate) foreign_journal: Option<Value>,
     #[serde(skip)]
     pub(crate) mark: Mark,
+    /// Only read. `Store::note_uninstall` writes it.
+    #[serde(skip)]
+    #[doc(hidden)]
+    pub uninstall: Option<Uninstall>,
 }
 
 /// A member as etcd last listed it.
@@ -160,6 +164,11 @@ impl Ledger {
                 && members.contains(&held.member)
                 && kinds.contains(&held.kind))
         });
+    }
+
+    #[doc(hidden)]
+    pub fn remembers_members(&self) -> bool {
+        !self.members.is_empty()
     }
 
     /// Whether it remembers other members than `cluster` has, which would mislead a blind review.

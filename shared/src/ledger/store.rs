@@ -7,14 +7,14 @@ use kube::api::ObjectMeta;
 use kube::{Api, ResourceExt};
 
 use super::record::{self, Unreadable};
-use super::{Ledger, Mark};
+use super::{Ledger, Mark, Uninstall};
 use crate::api::{self, ApiError};
 use crate::hosts::Target;
 
 const ANNOTATION: &str = "etcd-guard.io/ledger";
-
-/// The first release rewrites the other from the fields that it knows, so nothing new may go there.
+/// The first release rewrites the one above from the fields that it knows, so what is new has its own.
 const HISTORY: &str = "etcd-guard.io/history";
+const UNINSTALL: &str = "etcd-guard.io/uninstall";
 /// Writers are few and each write is quick, so losing this often in a row means that something else is wrong.
 const MOST_ATTEMPTS: usize = 8;
 
@@ -61,6 +61,11 @@ impl Store {
         Self { leases: Api::namespaced(kube, &namespace), namespace, name: target.lease_name() }
     }
 
+    #[doc(hidden)]
+    pub async fn exists(&self) -> Result<bool, ApiError> {
+        Ok(api::get(&self.leases, &self.name).await?.is_some())
+    }
+
     pub async fn read(&self) -> Result<Entry, LedgerError> {
         api::get(&self.leases, &self.name).await?.map_or(Ok(Entry::default()), |lease| self.open(lease))
     }
@@ -86,6 +91,20 @@ impl Store {
         Err(LedgerError::Contended(self.to_string()))
     }
 
+    #[doc(hidden)]
+    pub async fn note_uninstall(
+        &self,
+        uninstall: &Uninstall,
+        owner: Option<&OwnerReference>,
+    ) -> Result<(), LedgerError> {
+        let text = record::encode(uninstall)?;
+        let note = |entry: &mut Entry| {
+            entry.metadata.annotations.get_or_insert_default().insert(UNINSTALL.to_owned(), text.clone());
+            true
+        };
+        self.update(self.read().await?, owner, note).await.map(drop)
+    }
+
     async fn write(&self, entry: Entry, owner: Option<&OwnerReference>) -> Result<Entry, LedgerError> {
         let Entry { ledger, lock, metadata } = entry;
         let spec = LeaseSpec {
@@ -101,12 +120,19 @@ impl Store {
         if !is_newer && (stored.is_some() || ledger.mark != Mark::default()) {
             lease.annotations_mut().insert(HISTORY.to_owned(), record::encode(&ledger.mark)?);
         }
+        let mut owned = lease.clone();
         if let Some(owner) = owner {
-            lease.metadata.owner_references = Some(vec![owner.clone()]);
+            owned.metadata.owner_references = Some(vec![owner.clone()]);
         }
         let written = match lease.resource_version() {
-            Some(_) => api::replace(&self.leases, &lease).await?,
-            None => api::create(&self.leases, &lease).await?,
+            Some(_) => match api::replace(&self.leases, &owned).await {
+                // Some API servers let only those who may delete an object change its owner.
+                Err(error) if error.is_forbidden() && owned != lease => {
+                    api::replace(&self.leases, &lease).await?
+                }
+                written => written?,
+            },
+            None => api::create(&self.leases, &owned).await?,
         };
         self.open(written)
     }
@@ -122,6 +148,7 @@ impl Store {
         };
         ledger.mark =
             lease.annotations().get(HISTORY).and_then(|text| record::decode(text).ok()).unwrap_or_default();
+        ledger.uninstall = lease.annotations().get(UNINSTALL).and_then(|text| record::decode(text).ok());
         let lock = lease.spec.and_then(|spec| {
             let holder = spec.holder_identity.filter(|holder| !holder.is_empty())?;
             Some(Lock { holder: crate::printable(&holder), heartbeat: spec.renew_time?.0 })

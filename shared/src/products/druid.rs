@@ -20,6 +20,7 @@ pub(super) fn detected(etcd: &Owner) -> Detected {
             "etcd-druid manages its members. Raise {field}; druid does not shrink a cluster."
         ))
         .restored_by(restore(etcd))
+        .exempted_on(etcd)
         .torn_down(Teardown::Hibernating, field.value() == Some(0))
         .torn_down(Teardown::Restoring, annotation(etcd.object.meta(), SUSPENDED).is_some())
 }

@@ -24,15 +24,22 @@ fn detect(_: &StatefulSet, karmada: Option<&Owner>) -> Option<Detected> {
     let keeps_etcd = label(karmada.object.meta(), KEEP_ON_DELETE) == Some("true");
     let detected = Detected::named("Karmada")
         .scaled_before(karmada.field("/spec/components/etcd/local/replicas"))
+        .exempted_on(karmada)
         .torn_down(Teardown::OwnerDeleting, karmada.is_deleting() && !keeps_etcd);
     Some(detected)
 }
 
-/// Whether `user` is the operator of this StatefulSet. Its object may be in another cluster, so when the
-/// operator deletes the StatefulSet, that is the only sign of teardown there is.
+/// Whether `user` is the operator of this StatefulSet. Its delete of the StatefulSet is teardown.
 pub fn is_karmada_operator(user: &str, set: &StatefulSet) -> bool {
     let account = user.strip_prefix("system:serviceaccount:").and_then(|rest| rest.split_once(':'));
     is_managed(set) && account.is_some_and(|(_, name)| name == OPERATOR)
+}
+
+/// The Deployment that the operator deletes just before this StatefulSet. In a remote host cluster, where it has
+/// neither its object nor its own account, nothing else shows a teardown.
+pub fn karmada_api_server(set: &StatefulSet) -> Option<String> {
+    let prefix = set.metadata.name.as_deref()?.strip_suffix("-etcd").filter(|_| is_managed(set))?;
+    Some(format!("{prefix}-apiserver"))
 }
 
 fn is_managed(set: &StatefulSet) -> bool {

@@ -5,7 +5,9 @@
 mod bitnami;
 pub(crate) mod cluster_api;
 mod druid;
+mod hypershift;
 pub(crate) mod installers;
+mod k0smotron;
 mod karmada;
 mod kubermatic;
 mod operators;
@@ -13,23 +15,40 @@ mod owner;
 mod teardown;
 #[cfg(test)]
 mod tests;
+mod vcluster;
 
+use jiff::Timestamp;
 use k8s_openapi::api::apps::v1::StatefulSet;
+use k8s_openapi::api::core::v1::ObjectReference;
+use kube::api::ObjectMeta;
 
+#[doc(hidden)]
+pub use self::installers::Rancher;
+pub(crate) use self::k0smotron::is_resized_by_k0smotron;
 pub use self::karmada::is_karmada_operator;
+#[doc(hidden)]
+pub use self::karmada::karmada_api_server;
 #[doc(hidden)]
 pub use self::owner::OwnerField;
 pub(crate) use self::owner::{Owner, OwnerName};
 #[doc(hidden)]
 pub use self::teardown::Teardown;
+#[doc(hidden)]
+pub use self::vcluster::is_paused_by_vcluster;
 pub use crate::compat::products::*;
 pub use crate::quorum::Sizes;
 use crate::quorum::{ManagedBy, Policy, Sizing};
 use crate::read::Read;
 
 /// The first to recognise a StatefulSet has it.
-const DETECTORS: [Detector; 4] =
-    [karmada::DETECTOR, kubermatic::DETECTOR, operators::DETECTOR, bitnami::DETECTOR];
+const DETECTORS: [Detector; 6] = [
+    karmada::DETECTOR,
+    kubermatic::DETECTOR,
+    operators::DETECTOR,
+    k0smotron::DETECTOR,
+    vcluster::DETECTOR,
+    bitnami::DETECTOR,
+];
 
 struct Detector {
     /// The object that must be read to tell, if any.
@@ -44,6 +63,11 @@ pub(crate) struct Detected {
     pub size_field: Option<OwnerField>,
     pub teardown: Option<Teardown>,
     pub own_restore: Option<String>,
+    pub owner: Option<ObjectReference>,
+    /// The owner's, where its operator wipes our labels and annotations off the StatefulSet.
+    pub owner_metadata: Option<ObjectMeta>,
+    /// Until then, its product's own procedure may stop every member.
+    pub paused_until: Option<Timestamp>,
 }
 
 /// What came of reading each of [`owners_of`].
@@ -73,7 +97,7 @@ pub(crate) fn detect(set: Option<&StatefulSet>, owners: &Owners) -> Detected {
             }
             read => read.and_then(|(_, owner)| owner.found()),
         };
-        match (detector.detect)(set, owner) {
+        match (detector.detect)(set, owner).map(|found| found.owned_by(owner)) {
             Some(found) if found.policy.product.is_some() || found.teardown.is_some() => return found,
             // A later one may know the chart that this unknown owner installed.
             found => unnamed = unnamed.or(found),
@@ -83,7 +107,15 @@ pub(crate) fn detect(set: Option<&StatefulSet>, owners: &Owners) -> Detected {
 }
 
 impl Detected {
-    const PLAIN: Self = Self { policy: Policy::PLAIN, size_field: None, teardown: None, own_restore: None };
+    const PLAIN: Self = Self {
+        policy: Policy::PLAIN,
+        size_field: None,
+        teardown: None,
+        own_restore: None,
+        owner: None,
+        owner_metadata: None,
+        paused_until: None,
+    };
 
     /// One that leaves the members to us.
     fn named(product: &'static str) -> Self {
@@ -120,6 +152,14 @@ impl Detected {
     fn scaled_before(self, field: OwnerField) -> Self {
         let size = Sizing::DirectThenOwner { field: field.to_string() };
         Self { policy: Policy { size, ..self.policy }, size_field: Some(field), ..self }
+    }
+
+    fn owned_by(self, owner: Option<&Owner>) -> Self {
+        Self { owner: owner.map(Owner::reference), ..self }
+    }
+
+    fn exempted_on(self, owner: &Owner) -> Self {
+        Self { owner_metadata: Some(owner.object.metadata.clone()), ..self }
     }
 
     fn restored_by(self, steps: String) -> Self {

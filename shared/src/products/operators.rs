@@ -1,10 +1,10 @@
-//! StatefulSets that name their owner: etcd-druid's, the two etcd operators', and any other controller's.
+//! StatefulSets that name their owner: the two etcd operators', those of products with a file of their own, and any other.
 
 use k8s_openapi::api::apps::v1::StatefulSet;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
 use kube::ResourceExt;
 
-use super::{Detected, Detector, Owner, OwnerName, Sizes, Teardown, druid};
+use super::{Detected, Detector, Owner, OwnerName, Sizes, Teardown, druid, hypershift, k0smotron};
 use crate::printable;
 use crate::quorum::{ManagedBy, Sizing};
 
@@ -29,6 +29,8 @@ fn detect(set: &StatefulSet, owner: Option<&Owner>) -> Option<Detected> {
     };
     let detected = match (owner.resource.group.as_str(), reference.kind.as_str()) {
         ("druid.gardener.cloud", "Etcd") => druid::detected(owner),
+        ("hypershift.openshift.io", "HostedControlPlane") => hypershift::detected(owner),
+        _ if k0smotron::is_its_own(set) => k0smotron::detected(),
         ("operator.etcd.io", "EtcdCluster") => {
             // Seeing fewer members than Pods, it drops the highest ordinal, whichever member we removed.
             let replace = "The operator would answer a removal by dropping a healthy Pod. Shrink past the member, and grow again.";

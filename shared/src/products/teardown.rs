@@ -15,6 +15,6 @@ pub enum Teardown {
     Hibernating,
     /// Its product's own restore or recovery is under way.
     Restoring,
-    /// Its first member is not up yet, so there is nothing to lose.
+    /// It has never had a quorum, so there is nothing to lose.
     NotInitialized,
 }

@@ -112,7 +112,7 @@ fn set_fields(object: &mut Value, fields: &str) {
     }
 }
 
-fn describe(Detected { policy, size_field, teardown, .. }: &Detected) -> String {
+fn describe(Detected { policy, size_field, teardown, paused_until, .. }: &Detected) -> String {
     let members = match policy.members {
         ManagedBy::Us => "us",
         ManagedBy::Owner => "its owner",
@@ -134,6 +134,7 @@ fn describe(Detected { policy, size_field, teardown, .. }: &Detected) -> String 
         policy.removes_members.then(|| "removes".to_owned()),
         Some(format!("size {size}")),
         size_field.as_ref().and_then(|field| field.value()).map(|size| format!("now {size}")),
+        paused_until.map(|end| format!("paused until {}", end.strftime("%Y"))),
         teardown.map(|reason| format!("teardown: {reason:?}")),
     ];
     parts.into_iter().flatten().collect::<Vec<_>>().join(", ")

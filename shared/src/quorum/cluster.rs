@@ -33,7 +33,7 @@ pub enum Consensus {
     /// None did, which an election or our own network could explain.
     #[default]
     Unclear,
-    /// The members that answer have had no leader for too long to blame an election.
+    /// There has been no leader, or no Ready Pod, for too long to blame an election.
     Leaderless,
 }
 

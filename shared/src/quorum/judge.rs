@@ -41,7 +41,7 @@ fn judge_as_listed(cluster: &Cluster, change: &Change) -> Result<Option<Caution>
         }
         _ if split.touched.is_empty() => Ok(None),
         Change::Stop(_) => split.stop(),
-        Change::Erase(_) => split.erase().map(|()| None),
+        Change::Erase(_) => split.erase().and_then(|()| split.can_be_replaced()).map(|()| None),
         Change::Destroy(_) => split.destroy().map(|()| None),
         Change::Drop { erases, .. } => split.drop_hosts(*erases).map(Some),
         Change::Remove(_) => split.remove().map(|()| None),
@@ -117,6 +117,12 @@ impl<'a> Split<'a> {
 
     fn erase(&self) -> Result<(), Refusal> {
         self.others_hold_the_data_of(self.voters)
+    }
+
+    /// Without quorum no member can join, so each volume that goes is a voter less to win it back with.
+    fn can_be_replaced(&self) -> Result<(), Refusal> {
+        let loses_nothing = self.all(|voter| matches!(voter.data, Data::Empty | Data::Going));
+        if loses_nothing || !self.cluster.has_lost_quorum() { Ok(()) } else { Err(Refusal::NeedsEveryCopy) }
     }
 
     fn destroy(&self) -> Result<(), Refusal> {

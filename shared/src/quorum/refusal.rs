@@ -26,6 +26,8 @@ pub enum Refusal {
     LastCopy,
     #[error("has no quorum, so its member list cannot change.")]
     NoQuorum,
+    #[error("has no quorum, so a member that loses its data could not be replaced.")]
+    NeedsEveryCopy,
     #[error("cannot promote {0} yet: a learner must be live, caught up and staying.")]
     LearnerNotReady(String),
     #[error("cannot take a new member while {0} is not healthy.")]

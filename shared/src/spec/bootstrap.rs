@@ -74,7 +74,8 @@ impl Settings {
     }
 
     /// The ID that a bootstrap gives a member with these peer URLs. That of one that joins also depends on the time.
-    pub(crate) fn bootstrap_id(&self, peer_urls: &[String]) -> Option<MemberId> {
+    #[doc(hidden)]
+    pub fn bootstrap_id(&self, peer_urls: &[String]) -> Option<MemberId> {
         let mut urls = peer_urls.to_vec();
         urls.sort();
         let hash =

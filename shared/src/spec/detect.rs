@@ -40,7 +40,7 @@ pub(crate) fn etcd_container<'a>(
 /// seem guarded to the plugin.
 fn passes_prefilter(container: &Container) -> bool {
     container.name == "etcd"
-        || basename(container.image.as_deref().unwrap_or_default()).contains("etcd")
+        || says_etcd(basename(container.image.as_deref().unwrap_or_default()))
         || launch::words(container).any(|word| {
             word.split_ascii_whitespace().any(|part| basename(part) == "etcd")
                 || word.contains("--initial-cluster")
@@ -72,9 +72,9 @@ fn runs_member(container: &Container, is_job: bool) -> bool {
     }
     if launch.style == Style::EntryPoint {
         return launch.starts.iter().all(|arguments| starts_server(arguments))
-            && (is_named || has_peers || has_identity || image.contains("etcd"));
+            && (is_named || has_peers || has_identity || says_etcd(image));
     }
-    let is_etcd_image = image.contains("etcd") && (has_etcd_port(container) || has_identity);
+    let is_etcd_image = says_etcd(image) && (has_etcd_port(container) || has_identity);
     !is_job
         && (is_named || has_peers || is_etcd_image)
         && launch.others.iter().any(|command| may_start_etcd(command, launch.style))
@@ -91,10 +91,15 @@ fn may_start_etcd(command: &[String], style: Style) -> bool {
     let mut leading = leading.skip_while(|word| matches!(basename(word), "sh" | "bash")).peekable();
     let Some(program) = leading.peek() else { return false };
     // Among a script's many commands, only another script or a launcher can hide etcd.
-    let is_opaque = program.contains(['/', UNKNOWN]) || program.ends_with(".sh") || program.contains("etcd");
+    let is_opaque = program.contains(['/', UNKNOWN]) || program.ends_with(".sh") || says_etcd(program);
     (is_opaque || style == Style::Launcher)
         && !UTILITIES.split(' ').any(|utility| utility == basename(program))
         && !leading.any(|word| is_companion(basename(word)))
+}
+
+/// As a whole word, which `netcdf` does not.
+fn says_etcd(name: &str) -> bool {
+    name.split(|c: char| !c.is_ascii_lowercase()).any(|word| word == "etcd")
 }
 
 fn is_companion(name: &str) -> bool {

@@ -127,7 +127,11 @@ fn of_file(document: &Value, pod: &Pod) -> Vec<(String, String)> {
     let sections = [("", ""), ("/client-transport-security", ""), ("/peer-transport-security", "peer-")];
     let entries = sections.into_iter().flat_map(|(pointer, prefix)| {
         let section = document.pointer(pointer).and_then(Value::as_object).into_iter().flatten();
-        section.map(move |(key, value)| (format!("{prefix}{key}"), value))
+        section.map(move |(key, value)| match (prefix, key.as_str()) {
+            ("", "allowed-hostname") => (format!("client-cert-{key}"), value),
+            (_, "allowed-hostname" | "allowed-cn") => (format!("{prefix}cert-{key}"), value),
+            _ => (format!("{prefix}{key}"), value),
+        })
     });
     let text = |flag: &str, value: &Value| {
         // A file gives durations in nanoseconds, but for raft's two, which are plain numbers anywhere.

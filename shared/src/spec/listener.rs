@@ -1,5 +1,7 @@
 //! Where and how a member takes client connections.
 
+use std::net::{IpAddr, Ipv4Addr};
+
 use k8s_openapi::api::core::v1::{Container, Pod};
 
 use super::environment::UNKNOWN;
@@ -7,6 +9,8 @@ use super::files::{projections, volume_of};
 use super::setting::Setting;
 use super::settings::{Settings, urls};
 use super::url::{CLIENT_PORT, Url};
+
+const RANCHER_HTTP_PORT: u16 = 2382;
 
 /// The address at which a connection arrives.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -64,6 +68,39 @@ impl Settings {
             port: self.hints.client_port.or(stated.as_ref().map(|url| url.port)).unwrap_or(CLIENT_PORT),
             tls: stated.map_or_else(|| self.suggests_tls(), |url| url.tls),
         }
+    }
+
+    /// The address at which a command in the container finds it, if that is not 127.0.0.1.
+    pub(crate) fn local_address(&self) -> Option<IpAddr> {
+        let listening = self.urls_on_any_host(Setting::ListenClientUrls);
+        let closest = listening.iter().min_by_key(|url| (!url.is_loopback(), !url.is_wildcard()))?;
+        closest.host.parse().ok().filter(|ip: &IpAddr| !ip.is_unspecified() && *ip != Ipv4Addr::LOCALHOST)
+    }
+
+    /// Whether it is known to take clients only at an address that a port-forward does not dial.
+    pub(crate) fn shuns_loopback(&self) -> bool {
+        self.local_address().is_some_and(|ip| !ip.is_loopback())
+    }
+
+    /// Where its HTTP handlers are, if they are not beside gRPC.
+    pub(crate) fn http_port(&self) -> Option<u16> {
+        let rancher = self.rancher_server_directory().map(|_| RANCHER_HTTP_PORT);
+        self.urls_on_any_host(Setting::ListenClientHttpUrls).first().map(|url| url.port).or(rancher)
+    }
+
+    /// The flags of etcdctl that we would give, and for which the container has a variable.
+    pub(crate) fn preset_etcdctl_flags(&self) -> Vec<&'static str> {
+        let variables = [
+            ("--endpoints", "ETCDCTL_ENDPOINTS"),
+            ("--dial-timeout", "ETCDCTL_DIAL_TIMEOUT"),
+            ("--command-timeout", "ETCDCTL_COMMAND_TIMEOUT"),
+            ("--write-out", "ETCDCTL_WRITE_OUT"),
+        ];
+        variables
+            .into_iter()
+            .filter(|(_, name)| self.environment.get(name).is_some())
+            .map(|(flag, _)| flag)
+            .collect()
     }
 
     /// The port on which `/health` answers at the Pod's address, without TLS.

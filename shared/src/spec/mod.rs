@@ -41,10 +41,10 @@ pub(crate) use setting::Setting;
 pub use settings::Settings;
 pub use sources::SecretAccess;
 pub(crate) use sources::{Object, SourceError, Sources};
-#[doc(hidden)]
-pub use statefulset::is_observed;
 pub(crate) use statefulset::labels_of;
+#[doc(hidden)]
+pub use statefulset::{deletes_claims_when_deleted, is_observed};
 pub use statefulset::{deletes_claims_when_scaled, etcd_container_of, ordinals, split_ordinal};
 pub use storage::EphemeralKind;
-pub(crate) use storage::{Storage, data_place, host_directories, other_claims, storage};
+pub(crate) use storage::{Storage, data_place, host_directories, node_selector, other_claims, storage};
 pub use url::{InvalidUrl, Url};

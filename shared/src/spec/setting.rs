@@ -12,6 +12,7 @@ pub(crate) enum Setting {
     WalDir,
     ConfigFile,
     ListenClientUrls,
+    ListenClientHttpUrls,
     ListenPeerUrls,
     ListenMetricsUrls,
     AdvertiseClientUrls,
@@ -36,12 +37,13 @@ pub(crate) enum Setting {
     WrapperClientCert,
 }
 
-const FLAGS: [(Setting, &str); 26] = [
+const FLAGS: [(Setting, &str); 27] = [
     (Setting::Name, "name"),
     (Setting::DataDir, "data-dir"),
     (Setting::WalDir, "wal-dir"),
     (Setting::ConfigFile, "config-file"),
     (Setting::ListenClientUrls, "listen-client-urls"),
+    (Setting::ListenClientHttpUrls, "listen-client-http-urls"),
     (Setting::ListenPeerUrls, "listen-peer-urls"),
     (Setting::ListenMetricsUrls, "listen-metrics-urls"),
     (Setting::AdvertiseClientUrls, "advertise-client-urls"),

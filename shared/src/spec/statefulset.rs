@@ -45,3 +45,8 @@ pub fn split_ordinal(name: &str) -> Option<(&str, u32)> {
     let ordinal: u32 = digits.parse().ok()?;
     (ordinal.to_string() == digits).then_some((set, ordinal))
 }
+
+pub fn deletes_claims_when_deleted(set: &StatefulSet) -> bool {
+    let policy = set.spec.as_ref().and_then(|spec| spec.persistent_volume_claim_retention_policy.as_ref());
+    policy.and_then(|policy| policy.when_deleted.as_deref()) == Some("Delete")
+}

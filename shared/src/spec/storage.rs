@@ -4,7 +4,9 @@ use std::collections::BTreeSet;
 use std::fmt;
 use std::path::{Path, PathBuf};
 
-use k8s_openapi::api::core::v1::{Container, NodeSelectorTerm, Pod, Volume};
+use k8s_openapi::api::core::v1::{Container, NodeSelectorRequirement, NodeSelectorTerm, Pod, Volume};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{LabelSelector, LabelSelectorRequirement};
+use kube::core::Selector;
 
 use super::files::{mount_at, projections, sub_path, volume_of};
 use super::pod::is_static;
@@ -47,8 +49,9 @@ impl fmt::Display for EphemeralKind {
 }
 
 /// The volume under the database, unless the log is on one that does not last: neither is of use alone.
-pub(crate) fn storage(pod: &Pod, container: &Container, settings: &Settings) -> Storage {
-    let [database, log] = volumes(pod, container, settings).map(|volume| storage_of(pod, volume));
+pub(crate) fn storage(pod: &Pod, container: &Container, settings: &Settings, has_one_node: bool) -> Storage {
+    let [database, log] =
+        volumes(pod, container, settings).map(|volume| storage_of(volume, has_one_node || is_pinned(pod)));
     if matches!(log, Storage::Ephemeral(_)) { log } else { database }
 }
 
@@ -75,13 +78,14 @@ pub(crate) fn data_place(
         Some((mount, below)) => Path::new(mount.sub_path.as_deref().unwrap_or_default()).join(below),
         None => directory.into(),
     };
-    Some((storage(pod, container, settings), path))
+    // Whether a hostPath is pinned makes it no other place.
+    Some((storage(pod, container, settings, true), path))
 }
 
 /// The PVCs under the database or the log, but for one that [`storage`] gives.
 pub(crate) fn other_claims(pod: &Pod, container: &Container, settings: &Settings) -> BTreeSet<String> {
-    let first = storage(pod, container, settings);
-    let all = volumes(pod, container, settings).map(|volume| storage_of(pod, volume));
+    let first = storage(pod, container, settings, false);
+    let all = volumes(pod, container, settings).map(|volume| storage_of(volume, false));
     let name = |storage| if let Storage::Claim(name) = storage { Some(name) } else { None };
     all.into_iter().filter(|storage| *storage != first).filter_map(name).collect()
 }
@@ -98,13 +102,13 @@ fn volumes<'a>(pod: &'a Pod, container: &Container, settings: &Settings) -> [Opt
     [database, settings.get(Setting::WalDir).filter(is_placed).map_or(log, under)]
 }
 
-fn storage_of(pod: &Pod, volume: Option<&Volume>) -> Storage {
+fn storage_of(volume: Option<&Volume>, is_pinned: bool) -> Storage {
     let Some(volume) = volume.filter(|volume| can_hold_data(volume)) else {
         return Storage::Ephemeral(EphemeralKind::NoVolume);
     };
     match volume {
         Volume { persistent_volume_claim: Some(claim), .. } => Storage::Claim(claim.claim_name.clone()),
-        Volume { host_path: Some(host), .. } if is_pinned(pod) => Storage::PinnedHostPath(host.path.clone()),
+        Volume { host_path: Some(host), .. } if is_pinned => Storage::PinnedHostPath(host.path.clone()),
         Volume { host_path: Some(_), .. } => Storage::Ephemeral(EphemeralKind::UnpinnedHostPath),
         Volume { ephemeral: Some(_), .. } | Volume { csi: Some(_), .. } => {
             Storage::Ephemeral(EphemeralKind::EphemeralVolume)
@@ -157,6 +161,25 @@ fn is_pinned(pod: &Pod) -> bool {
         || spec.node_name.is_some() && !has_owner && !is_of_a_set
         || spec.node_selector.as_ref().is_some_and(|selector| selector.contains_key(HOSTNAME_LABEL))
         || nodes.is_some_and(|nodes| nodes.len() == 1)
+}
+
+/// Selects at least every Node that the Pod may run on. `None` if that is all of them, or takes several selectors.
+pub(crate) fn node_selector(pod: &Pod) -> Option<Selector> {
+    let spec = pod.spec.as_ref()?;
+    let required = spec.affinity.as_ref().and_then(|it| {
+        it.node_affinity.as_ref()?.required_during_scheduling_ignored_during_execution.as_ref()
+    });
+    let term =
+        required.filter(|it| it.node_selector_terms.len() == 1).and_then(|it| it.node_selector_terms.first());
+    let match_expressions = term.iter().flat_map(|term| term.match_expressions.iter().flatten()).cloned();
+    let match_expressions = match_expressions.map(|NodeSelectorRequirement { key, operator, values }| {
+        LabelSelectorRequirement { key, operator, values }
+    });
+    let selector = LabelSelector {
+        match_labels: spec.node_selector.clone(),
+        match_expressions: Some(match_expressions.collect()),
+    };
+    Selector::try_from(selector).ok().filter(|selector| !selector.selects_all())
 }
 
 fn only_node(term: &NodeSelectorTerm) -> Option<&String> {

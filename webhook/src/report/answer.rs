@@ -29,6 +29,7 @@ pub(crate) enum Class {
     Unrelated,
     Admitted,
     Overridden,
+    Uninstalled,
     Denied,
     /// Denied, were it not for `--mode warn`.
     Warned,
@@ -41,10 +42,11 @@ pub(crate) enum Class {
 }
 
 impl Class {
-    pub(crate) const ALL: [Self; 11] = [
+    pub(crate) const ALL: [Self; 12] = [
         Self::Unrelated,
         Self::Admitted,
         Self::Overridden,
+        Self::Uninstalled,
         Self::Denied,
         Self::Warned,
         Self::Retry,
@@ -60,6 +62,7 @@ impl Class {
             Self::Unrelated => "unrelated",
             Self::Admitted => "admitted",
             Self::Overridden => "overridden",
+            Self::Uninstalled => "uninstalled",
             Self::Denied => "denied",
             Self::Warned => "warned",
             Self::Retry => "retry",
@@ -72,7 +75,15 @@ impl Class {
     }
 
     pub(crate) fn is_unjudged(self) -> bool {
-        !matches!(self, Self::Unrelated | Self::Admitted | Self::Overridden | Self::Denied | Self::Warned)
+        !matches!(
+            self,
+            Self::Unrelated
+                | Self::Admitted
+                | Self::Overridden
+                | Self::Uninstalled
+                | Self::Denied
+                | Self::Warned
+        )
     }
 }
 
@@ -84,11 +95,19 @@ pub(crate) struct Verdict {
     pub warnings: Vec<String>,
     pub blind: bool,
     pub subject: Option<ObjectReference>,
+    pub owner: Option<ObjectReference>,
 }
 
 impl Verdict {
     pub(crate) fn new(class: Class, reason: &str) -> Self {
-        Self { class, reason: text::bounded(reason), warnings: Vec::new(), blind: false, subject: None }
+        Self {
+            class,
+            reason: text::bounded(reason),
+            warnings: Vec::new(),
+            blind: false,
+            subject: None,
+            owner: None,
+        }
     }
 
     pub(crate) fn overrun() -> Self {
@@ -97,16 +116,17 @@ impl Verdict {
 }
 
 impl From<Decision> for Verdict {
-    fn from(Decision { outcome, warnings, blind, subject }: Decision) -> Self {
+    fn from(Decision { outcome, warnings, blind, subject, owner }: Decision) -> Self {
         let (class, reason) = match &outcome {
             Outcome::Unrelated => (Class::Unrelated, ""),
             Outcome::Admitted => (Class::Admitted, ""),
             Outcome::Overridden(reason) => (Class::Overridden, reason.as_str()),
+            Outcome::Uninstalled(reason) => (Class::Uninstalled, reason.as_str()),
             Outcome::Denied(reason) => (Class::Denied, reason.as_str()),
             Outcome::Retry(reason) => (Class::Retry, reason.as_str()),
             Outcome::Undecided(reason) => (Class::Undecided, reason.as_str()),
         };
-        Self { warnings, blind, subject, ..Self::new(class, reason) }
+        Self { warnings, blind, subject, owner, ..Self::new(class, reason) }
     }
 }
 
@@ -121,7 +141,9 @@ impl Answer {
             verdict.class = Class::Warned;
         }
         let allowed = match verdict.class {
-            Class::Unrelated | Class::Admitted | Class::Overridden | Class::Warned => true,
+            Class::Unrelated | Class::Admitted | Class::Overridden | Class::Uninstalled | Class::Warned => {
+                true
+            }
             Class::Denied | Class::Retry | Class::Malformed => false,
             Class::Undecided | Class::Overloaded | Class::Overrun | Class::Oversized => {
                 matches!(entry, Entry::Optional)

@@ -10,6 +10,8 @@ pub(crate) struct Decision {
     pub blind: bool,
     /// The object that stands for the etcd, and so the one that Events are about.
     pub subject: Option<ObjectReference>,
+    /// Whoever waits for an operator looks at its object, so a denial leaves an Event there too.
+    pub owner: Option<ObjectReference>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -19,6 +21,8 @@ pub(crate) enum Outcome {
     Admitted,
     /// Admitted unjudged, because `kubectl etcd allow` is in force.
     Overridden(String),
+    /// Admitted unjudged, as part of `helm uninstall`.
+    Uninstalled(String),
     Denied(String),
     /// The request touches an etcd and could not be judged just now. The caller should send it again.
     Retry(String),
@@ -28,6 +32,6 @@ pub(crate) enum Outcome {
 
 impl From<Outcome> for Decision {
     fn from(outcome: Outcome) -> Self {
-        Self { outcome, warnings: Vec::new(), blind: false, subject: None }
+        Self { outcome, warnings: Vec::new(), blind: false, subject: None, owner: None }
     }
 }

@@ -1,7 +1,9 @@
 //! What the guard says. A denial gives the numbers, and then the way forward.
 
 use etcd_guard_shared::assess::Observation;
-use etcd_guard_shared::hosts::Target;
+use etcd_guard_shared::hosts::{Target, Topology, deletes_claims_when_deleted};
+use etcd_guard_shared::ledger::Uninstall;
+use etcd_guard_shared::printable;
 use etcd_guard_shared::quorum::{
     Caution, Change, Data, Health, ManagedBy, Member, Refusal, Sizing, WentBack,
 };
@@ -34,6 +36,28 @@ pub(crate) fn overridden(target: &Target, end: Timestamp) -> String {
             "is not guarded until {end:.0}, by an override. To end it: {}",
             target.command("allow", "--for 0")
         ),
+    )
+}
+
+pub(crate) fn uninstalled(target: &Target, uninstall: &Uninstall, topology: &Topology) -> String {
+    let loses_data = topology.set.as_deref().is_some_and(deletes_claims_when_deleted)
+        || topology.hosts.iter().all(|host| host.disk.is_ephemeral());
+    let data = if loses_data { "Its data goes too" } else { "Its volumes stay" };
+    about(
+        target,
+        &format!("is being uninstalled with Helm release {}. {data}.", printable(&uninstall.release)),
+    )
+}
+
+pub(crate) fn uninstall_denied(uninstall: &Uninstall) -> String {
+    format!("would go with Helm release {}, and the guard is strict.", printable(&uninstall.release))
+}
+
+pub(crate) fn no_lease(target: &Target, quota: &str) -> String {
+    format!(
+        "could spare this member, but ResourceQuota {quota} allows no Lease {} to note that in.\n\
+         Raise its count/leases.coordination.k8s.io by one.",
+        target.lease_name()
     )
 }
 
@@ -81,6 +105,10 @@ pub(crate) fn way_forward(
     match (change, size, seen.cluster.voter_count()) {
         (_, Some(size @ 1..), _) => lines.push(resize("To shrink it safely", target, seen, size)),
         (Change::Drop { .. }, ..) => {}
+        (Change::Destroy(_), _, 1 | 2) if seen.cluster.members.iter().all(|member| member.ephemeral) => lines.push(format!(
+            "Its data goes with its Pod. To move it, make the etcd anew on PVCs, and restore this snapshot there: {}",
+            target.command("snapshot save", "etcd.db")
+        )),
         (Change::Stop(_) | Change::Destroy(_) | Change::Erase(_), _, 1 | 2)
             if !matches!(seen.topology.policy.members, ManagedBy::Admin { .. }) =>
         {
@@ -97,7 +125,26 @@ pub(crate) fn way_forward(
             target.command("recover", "--dry-run --delete-data")
         ));
     }
+    if let (Change::Drop { .. }, Sizing::Unknown(_)) = (change, &seen.topology.policy.size) {
+        lines.push(
+            "Its owner could not be read, so a teardown would not show. The chart's extraOwners grants that."
+                .to_owned(),
+        );
+    }
     lines.extend(blindness(target, seen));
+    if seen.blind.is_some() && seen.ledger.remembers_members() && !seen.cluster.has_lost_quorum() {
+        // Here `repair` would join a removed member again.
+        let is_shrinking = size.is_some_and(|size| size > 0) && seen.topology.policy.size == Sizing::Direct;
+        lines.push(match is_shrinking {
+            true => {
+                "If members were removed since it was last read, that shrink also brings the list up to date."
+                    .to_owned()
+            }
+            false => {
+                format!("If members were removed since it was last read: {}", target.command("repair", ""))
+            }
+        });
+    }
     lines
 }
 

@@ -1,6 +1,10 @@
-//! Prometheus metrics. Every label value comes from a fixed list, never from a request.
+//! Prometheus metrics. Label values come from fixed lists, but for the callers, whose number is bounded.
 
+use std::collections::BTreeSet;
+use std::sync::{Mutex, PoisonError};
 use std::{fmt, time::Duration};
+
+use etcd_guard_shared::names::is_name;
 
 use prometheus_client::{
     encoding::{EncodeLabelSet, text},
@@ -11,7 +15,7 @@ use prometheus_client::{
 use super::answer::Class;
 use crate::request::Request;
 
-const RESOURCES: [&str; 11] = [
+const RESOURCES: [&str; 14] = [
     "statefulsets",
     "statefulsets/scale",
     "pods",
@@ -19,11 +23,15 @@ const RESOURCES: [&str; 11] = [
     "pods/resize",
     "persistentvolumeclaims",
     "services",
+    "secrets",
+    "configmaps",
+    "serviceaccounts",
     "namespaces",
     "machines",
     "nodes",
     Resource::OTHER.resource,
 ];
+const MOST_CALLERS: usize = 64;
 const BUCKETS: [f64; 11] = [0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1.0, 2.5];
 
 #[derive(Clone, Copy, Debug, Hash, PartialEq, Eq, EncodeLabelSet)]
@@ -47,7 +55,14 @@ struct Decided {
     outcome: &'static str,
 }
 
+#[derive(Clone, Debug, Hash, PartialEq, Eq, EncodeLabelSet)]
+struct Caller {
+    caller: String,
+}
+
 pub(crate) struct Metrics {
+    denials: Family<Caller, Counter>,
+    callers: Mutex<BTreeSet<String>>,
     registry: Registry,
     decisions: Family<Decided, Counter>,
     durations: Family<Resource, Histogram>,
@@ -69,6 +84,12 @@ impl Metrics {
         }
         let metrics = Self {
             decisions: register!("decisions", "Reviews answered", Family::<Decided, Counter>::default()),
+            denials: register!(
+                "denials",
+                "Denials, by the ServiceAccount that asked",
+                Family::<Caller, Counter>::default()
+            ),
+            callers: Mutex::default(),
             durations: register!(
                 "review_duration_seconds",
                 "Time from the start of a review to its answer",
@@ -103,6 +124,21 @@ impl Metrics {
         if blind {
             self.blind.inc();
         }
+    }
+
+    pub(crate) fn record_denial(&self, user: &str) {
+        let account = user.strip_prefix("system:serviceaccount:").and_then(|it| it.split_once(':'));
+        let caller = match account.filter(|(namespace, name)| is_name(namespace) && is_name(name)) {
+            Some((namespace, name)) => format!("{namespace}/{name}"),
+            None if user == "system:kube-controller-manager" => "kube-controller-manager".to_owned(),
+            None => "user".to_owned(),
+        };
+        let mut callers = self.callers.lock().unwrap_or_else(PoisonError::into_inner);
+        if callers.len() < MOST_CALLERS {
+            callers.insert(caller.clone());
+        }
+        let caller = if callers.contains(&caller) { caller } else { "other".to_owned() };
+        self.denials.get_or_create(&Caller { caller }).inc();
     }
 
     pub(crate) fn encode(&self) -> Result<String, fmt::Error> {

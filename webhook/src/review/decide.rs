@@ -5,18 +5,19 @@ use std::collections::BTreeSet;
 use etcd_guard_shared::assess::Observation;
 use etcd_guard_shared::gather::ReadError;
 use etcd_guard_shared::hosts::{Target, Topology};
-use etcd_guard_shared::ledger::Store;
+use etcd_guard_shared::ledger::{LedgerError, Store};
 use etcd_guard_shared::quorum::Caution;
-use etcd_guard_shared::transaction::{Commit, Transaction};
+use etcd_guard_shared::transaction::{Begun, Commit, Transaction};
 use futures::future::join_all;
 use jiff::Timestamp;
+use kube::core::admission::Operation;
 use tokio::time::timeout_at;
 
 use super::effect::{Action, Effect, Proposal};
 use super::{Review, Reviewed, Undecided, budget, unrelated};
 use crate::report::decision::{Decision, Outcome};
 use crate::report::messages;
-use crate::request::is_dry_run;
+use crate::request::{is_dry_run, user};
 
 /// More etcds than one PVC, Service or sensible namespace is shared by.
 const MOST_TARGETS: usize = 16;
@@ -56,7 +57,7 @@ impl Review<'_> {
         let gravity = |decision: &Decision| match decision.outcome {
             Outcome::Unrelated => 0,
             Outcome::Admitted => 1,
-            Outcome::Overridden(_) => 2,
+            Outcome::Overridden(_) | Outcome::Uninstalled(_) => 2,
             Outcome::Retry(_) | Outcome::Undecided(_) => 3,
             Outcome::Denied(_) => 4,
         };
@@ -88,15 +89,17 @@ impl TargetReview<'_> {
             }
         };
         let mut begun = match Transaction::begin(Some(&store), |_| read).await {
-            Err(ReadError::NotFound(_) | ReadError::NotEtcd { .. }) => {
+            Err(ReadError::NotFound(_) | ReadError::NotEtcd { .. } | ReadError::UnknownProvider(_)) => {
                 return Ok(Some(Outcome::Unrelated.into()));
             }
             Ok(begun) if begun.topology().exemptions.opted_out => return Ok(Some(Outcome::Unrelated.into())),
             other => other?,
         };
-        let admission = Decision { subject: begun.topology().subject.clone(), ..Outcome::Admitted.into() };
+        let Topology { subject, owner, .. } = begun.topology();
+        let admission =
+            Decision { subject: subject.clone(), owner: owner.clone(), ..Outcome::Admitted.into() };
         self.admission = Some(admission.clone());
-        if let Some(decision) = self.screen(begun.topology(), &admission) {
+        if let Some(decision) = self.screen(&begun, &admission) {
             return Ok(Some(decision));
         }
 
@@ -118,13 +121,27 @@ impl TargetReview<'_> {
         }
         // A reservation must be stored for the decision to stand. What we merely saw is stored if that is easy.
         let commit = transaction.commit(|_| true).await;
+        if let Err(LedgerError::Api(error)) = &commit
+            && let Some(quota) = error.exceeded_quota().filter(|_| transaction.has_reserved())
+        {
+            return Ok(Some(self.without_judging(
+                Effect::Forbidden(messages::no_lease(self.target, &quota)),
+                Decision { warnings: Vec::new(), ..decision },
+            )));
+        }
         Ok((!transaction.has_reserved() || commit? == Commit::Stored).then_some(decision))
     }
 
     /// The decision, if it needs no answer from the members.
-    fn screen(&self, topology: &Topology, admission: &Decision) -> Option<Decision> {
+    fn screen(&self, begun: &Begun, admission: &Decision) -> Option<Decision> {
+        let (topology, request) = (begun.topology(), self.review.request);
+        let uninstall = begun.uninstall().filter(|it| {
+            request.operation == Operation::Delete && it.covers(user(request), Timestamp::now())
+        });
         let effect = self.action.screen(topology);
-        if topology.exemptions.teardown.is_some() || matches!(effect, Some(Effect::None)) {
+        if topology.exemptions.teardown.is_some()
+            || (uninstall.is_none() && matches!(effect, Some(Effect::None)))
+        {
             return Some(admission.clone());
         }
         if self.action.disturbs_restore(topology) {
@@ -136,6 +153,20 @@ impl TargetReview<'_> {
         let overrides = topology.exemptions.allow.iter().chain(self.action.allow());
         if let Some(end) = overrides.filter_map(|it| it.in_force_at(Timestamp::now())).max() {
             let outcome = Outcome::Overridden(messages::overridden(self.target, end));
+            return Some(Decision { outcome, ..admission.clone() });
+        }
+        if let Some(uninstall) = uninstall {
+            let outcome = match (self.review.guard.strict, request.resource.resource.as_str()) {
+                (true, _) => Outcome::Denied(messages::denial(
+                    self.target,
+                    &messages::uninstall_denied(uninstall),
+                    &[],
+                )),
+                (false, "statefulsets") => {
+                    Outcome::Uninstalled(messages::uninstalled(self.target, uninstall, topology))
+                }
+                (false, _) => Outcome::Admitted,
+            };
             return Some(Decision { outcome, ..admission.clone() });
         }
         effect.map(|effect| self.without_judging(effect, admission.clone()))

@@ -9,12 +9,13 @@ mod namespace;
 mod node;
 mod pod;
 mod pvc;
+mod release;
 mod service;
 mod statefulset;
 
+use std::fmt::Display;
 use std::time::Duration;
 
-use etcd_guard_shared::api::ApiError;
 use etcd_guard_shared::facts::Location;
 use etcd_guard_shared::gather::{Meter, Prober, Reader};
 use etcd_guard_shared::hosts::CLUSTER_GROUP;
@@ -76,6 +77,10 @@ impl Guard {
             (("", "pods"), "eviction", Create) => pod::evict(&review).await,
             (("", "persistentvolumeclaims"), "", Delete) => pvc::delete(&review).await,
             (("", "services"), "", Delete) => service::delete(&review).await,
+            (("", "secrets" | "configmaps"), "", Update) => Box::pin(release::record(&review)).await,
+            (("", "secrets" | "configmaps" | "serviceaccounts"), "", Delete) => {
+                release::delete_part(&review).await
+            }
             (("", "namespaces"), "", Delete) => namespace::delete(&review).await,
             (("", "nodes"), "", Delete) => node::delete(&review).await,
             (("", "nodes"), "", Update) => node::update(&review).await,
@@ -101,7 +106,10 @@ impl Review<'_> {
     }
 
     /// A look-up that comes before we know of any etcd.
-    async fn look_up<T>(&self, lookup: impl Future<Output = Result<T, ApiError>>) -> Result<T, Undecided> {
+    async fn look_up<T>(
+        &self,
+        lookup: impl Future<Output = Result<T, impl Display>>,
+    ) -> Result<T, Undecided> {
         match timeout_at(self.deadline, lookup).await {
             Ok(found) => found.map_err(|error| Undecided(error.to_string())),
             Err(_) => Err(Undecided("the API server did not answer in time".to_owned())),

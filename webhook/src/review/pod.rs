@@ -76,7 +76,18 @@ fn is_past_guarding(pod: &Pod) -> bool {
 
 impl Action for PodRequest {
     fn screen(&self, topology: &Topology) -> Option<Effect> {
-        (self.harm(topology).is_none() && self.ended_seed(topology).is_none()).then_some(Effect::None)
+        match self.harm(topology) {
+            Some((host, Harm::EndsPod))
+                if host.is_being_resized
+                    && !host.disk.is_terminating()
+                    && matches!(self.verb, Verb::Delete) =>
+            {
+                Some(Effect::Warns(vec![
+                    "may be unavailable while k0smotron restarts every Pod to resize its storage.".to_owned(),
+                ]))
+            }
+            harm => (harm.is_none() && self.ended_seed(topology).is_none()).then_some(Effect::None),
+        }
     }
 
     fn effect(&self, seen: &Observation) -> Effect {

@@ -8,7 +8,7 @@ use kube::ResourceExt;
 use kube::core::Selector;
 
 use super::effect::{Action, Effect};
-use super::{Review, Reviewed, unrelated};
+use super::{Review, Reviewed, release};
 
 struct Delete {
     service: String,
@@ -18,7 +18,9 @@ pub(super) async fn delete(review: &Review<'_>) -> Reviewed {
     let old: Service = review.old_object()?;
     let service = old.name_any();
     let headless = old.spec.filter(|spec| spec.cluster_ip.as_deref() == Some("None"));
-    let Some(selector) = headless.and_then(|spec| spec.selector) else { return unrelated() };
+    let Some(selector) = headless.and_then(|spec| spec.selector) else {
+        return release::delete_part(review).await;
+    };
 
     let selector = selector.into_iter().collect::<Selector>().to_string();
     let is_named_by_it =

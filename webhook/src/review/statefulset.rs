@@ -5,24 +5,25 @@
 use std::collections::BTreeSet;
 use std::ops::Range;
 
-use etcd_guard_shared::MOST_MEMBERS;
 use etcd_guard_shared::assess::Observation;
 use etcd_guard_shared::gather::Scope;
 use etcd_guard_shared::hosts::restore::Restore;
 use etcd_guard_shared::hosts::{self, Exemptions, Host, Override, Target, Topology, split_ordinal};
-use etcd_guard_shared::products::is_karmada_operator;
-use etcd_guard_shared::quorum::{Change, History, SeatState};
+use etcd_guard_shared::products::{is_karmada_operator, is_paused_by_vcluster, karmada_api_server};
+use etcd_guard_shared::quorum::{Change, History, Policy, SeatState};
 use etcd_guard_shared::transaction::Until;
-use k8s_openapi::api::apps::v1::StatefulSet;
+use etcd_guard_shared::{MOST_MEMBERS, api};
+use k8s_openapi::api::apps::v1::{Deployment, StatefulSet};
 use k8s_openapi::api::autoscaling::v1::Scale;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::DeleteOptions;
 use kube::core::admission::Operation;
-use kube::{Resource, ResourceExt};
+use kube::{Api, Resource, ResourceExt};
 use serde::Deserialize;
 
 use super::effect::{Action, Effect, Proposal};
 use super::{Review, Reviewed, pod, unrelated};
 use crate::report::decision::{Decision, Outcome};
+use crate::request::user;
 
 enum Edit {
     Create(StatefulSet),
@@ -37,6 +38,8 @@ enum Edit {
     },
     Delete {
         deletes_claims: bool,
+        /// The Karmada API server that it served is gone.
+        is_abandoned: bool,
     },
 }
 
@@ -92,13 +95,16 @@ pub(super) async fn delete(review: &Review<'_>) -> Reviewed {
         .unwrap_or_default();
     let orphans =
         options.propagation_policy.as_deref() == Some("Orphan") || options.orphan_dependents == Some(true);
-    let user = review.request.user_info.username.as_deref().unwrap_or_default();
-    if orphans || is_karmada_operator(user, &old) {
+    if orphans || is_karmada_operator(user(review.request), &old) {
         return unrelated();
     }
-    let policy = old.spec.as_ref().and_then(|spec| spec.persistent_volume_claim_retention_policy.as_ref());
-    let deletes_claims = policy.and_then(|policy| policy.when_deleted.as_deref()) == Some("Delete");
-    decide(review, old.name_any(), SetRequest { edit: Edit::Delete { deletes_claims }, allow: None }).await
+    let deployments = Api::<Deployment>::namespaced(review.guard.kube.clone(), review.namespace());
+    let is_abandoned = match karmada_api_server(&old) {
+        Some(name) => matches!(review.look_up(api::get(&deployments, &name)).await, Ok(None)),
+        None => false,
+    };
+    let edit = Edit::Delete { deletes_claims: hosts::deletes_claims_when_deleted(&old), is_abandoned };
+    decide(review, old.name_any(), SetRequest { edit, allow: None }).await
 }
 
 async fn decide(review: &Review<'_>, name: String, request: SetRequest) -> Reviewed {
@@ -120,9 +126,17 @@ fn unless_unsafe(decided: Reviewed, adds_pods: bool) -> Reviewed {
 
 impl Action for SetRequest {
     fn screen(&self, topology: &Topology) -> Option<Effect> {
-        // A create that finds a StatefulSet there is about to fail anyway.
-        let exists = topology.set.is_some();
-        (exists && matches!(self.edit, Edit::Create(_))).then_some(Effect::None)
+        let passes = match &self.edit {
+            // One that finds a StatefulSet there is about to fail anyway.
+            Edit::Create(_) => topology.set.is_some(),
+            // Where the Karmada object is in this cluster, that says whether it is being deleted.
+            Edit::Delete { is_abandoned, .. } => *is_abandoned && topology.policy == Policy::PLAIN,
+            Edit::Update { new, .. } => {
+                (topology.is_paused || is_paused_by_vcluster(new)) && self.only_stops_all(topology)
+            }
+            Edit::Scale { .. } => topology.is_paused && self.only_stops_all(topology),
+        };
+        passes.then_some(Effect::None)
     }
 
     fn effect(&self, seen: &Observation) -> Effect {
@@ -213,11 +227,17 @@ impl SetRequest {
         }
     }
 
+    fn only_stops_all(&self, topology: &Topology) -> bool {
+        self.remaining(topology).is_empty()
+            && !self.deletes_claims(topology)
+            && topology.hosts.iter().all(|host| !host.disk.is_ephemeral() && !host.disk.is_terminating())
+    }
+
     /// Whether it does anything new to a host that is not to stay.
     fn reaches(&self, host: &Host) -> bool {
         match (host.state, &self.edit) {
             _ if host.is_sibling => false,
-            (SeatState::Open, _) | (_, Edit::Delete { deletes_claims: true }) => true,
+            (SeatState::Open, _) | (_, Edit::Delete { deletes_claims: true, .. }) => true,
             // The controller hands a dropped Pod's PVC to the garbage collector only while that Pod is there.
             (SeatState::Closing, Edit::Update { dooms_claims, .. }) => *dooms_claims,
             _ => false,
@@ -228,7 +248,7 @@ impl SetRequest {
         match &self.edit {
             Edit::Create(new) | Edit::Update { new, .. } => hosts::deletes_claims_when_scaled(new),
             Edit::Scale { .. } => stored(topology).is_some_and(hosts::deletes_claims_when_scaled),
-            Edit::Delete { deletes_claims } => *deletes_claims,
+            Edit::Delete { deletes_claims, .. } => *deletes_claims,
         }
     }
 

@@ -102,7 +102,7 @@ impl<R: Reviewer> Webhook<R> {
             Ok(slot) => slot,
             Err(exceeded) => return exceeded.into(),
         };
-        let review = meter::within(memory, self.reviewer.review(request));
+        let review = meter::within(memory, Box::pin(self.reviewer.review(request)));
         match timeout_at(deadline, AssertUnwindSafe(review).catch_unwind()).await {
             Ok(Ok(decided)) => decided.map_or_else(Verdict::from, Verdict::from),
             Ok(Err(_)) => Verdict::new(Class::Undecided, "etcd-guard hit a bug; its log has the details."),
@@ -139,12 +139,17 @@ impl<R: Reviewer> Webhook<R> {
             Class::Denied => "Denied",
             Class::Warned => "WouldDeny",
             Class::Overridden => "Overridden",
+            Class::Uninstalled => "Uninstalled",
             _ => return,
         };
-        self.events.record(Note {
-            subject: verdict.subject.clone().unwrap_or_else(|| request::reference(request)),
-            reason,
-            message: text::one_line(&format!("{}: {}", request::describe(request), verdict.reason)),
-        });
+        let is_denied = verdict.class == Class::Denied;
+        if is_denied {
+            self.metrics.record_denial(request::user(request));
+        }
+        let message = text::one_line(&format!("{}: {}", request::describe(request), verdict.reason));
+        let subject = verdict.subject.clone().unwrap_or_else(|| request::reference(request));
+        for subject in [subject].into_iter().chain(verdict.owner.clone().filter(|_| is_denied)) {
+            self.events.record(Note { subject, reason, message: message.clone() });
+        }
     }
 }

@@ -78,11 +78,13 @@ pub(super) async fn run(context: &Context, args: Args) -> Result<()> {
 
     let report = report(context, &etcd, &renewals, &args.consent, now);
     report.show_plan();
-    if args.consent.dry_run {
+    let patches = renewals.iter().map(|it| Permission::new("patch", &secrets, Some(&it.secret.name_any())));
+    if args.consent.asks_server() {
+        rbac::require(&place.kube, patches.chain([Permission::new("create", &secrets, None)])).await?;
+    }
+    if args.consent.is_dry_run() {
         return report.show_result(&found.seen.cluster);
     }
-    let patches = renewals.iter().map(|it| Permission::new("patch", &secrets, Some(&it.secret.name_any())));
-    rbac::require(&place.kube, patches.chain([Permission::new("create", &secrets, None)])).await?;
     let changes = renewals.iter().map(|it| it.change(now)).collect::<Result<Vec<_>>>()?;
     args.consent.ask()?;
     for (renewal, (saved, patch)) in renewals.iter().zip(changes) {
@@ -202,9 +204,9 @@ fn report(context: &Context, etcd: &Etcd, renewals: &[Renewal], consent: &Consen
             "Helm made these Secrets, so its next upgrade may put the chart's own back.".to_owned()
         }));
     Report {
-        title: etcd.name.title(),
+        name: etcd.name.clone(),
         format: context.format,
-        dry_run: consent.dry_run,
+        dry_run: consent.is_dry_run(),
         steps,
         notes,
         afterwards: Vec::new(),

@@ -11,7 +11,7 @@ use tokio::time::timeout;
 
 use crate::connect::etcd::Etcd;
 use crate::connect::kubeconfig::Context;
-use crate::connect::kubeconfig::KubectlFlags;
+use crate::connect::kubectl_flags::KubectlFlags;
 use crate::connect::target;
 use crate::terminal::error::Result;
 use crate::terminal::output::quoted;
@@ -42,7 +42,7 @@ pub(super) async fn members(flags: KubectlFlags, typed: Option<&str>) -> Vec<Str
     promptly(async {
         let kube = Context::new(flags).kube().await?;
         let target = target::resolve(&kube.reader(), &kube.namespace, typed).await?;
-        let etcd = Etcd::at(kube.client, target, DEFAULT_GRACE);
+        let etcd = Etcd::at(&kube, target, DEFAULT_GRACE);
         let (seen, topology) = tokio::join!(timeout(ETCD_DEADLINE, etcd.observe()), etcd.topology());
         Ok(match seen {
             Ok(Ok((seen, _))) => {

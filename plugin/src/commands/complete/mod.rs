@@ -13,7 +13,7 @@ use clap::{Command, FromArgMatches};
 use etcd_guard_shared::hosts::Target;
 
 use self::grammar::{Position, Wanted};
-use crate::connect::kubeconfig::KubectlFlags;
+use crate::connect::kubectl_flags::KubectlFlags;
 use crate::terminal::error::Result;
 use crate::terminal::output;
 

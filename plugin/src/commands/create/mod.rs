@@ -77,11 +77,14 @@ pub(crate) async fn run(context: &Context, Args { shape, consent }: Args) -> Res
         Some(image) => image.clone(),
         None => image::of_control_plane(&kube).await?,
     };
-    let (client, spec) = (kube.client, Spec { shape, namespace: kube.namespace, image });
+    let (client, spec) = (kube.client.clone(), Spec { shape, namespace: kube.namespace.clone(), image });
     let existing = Existing::read(&client, &spec).await?;
     let additions = existing.additions(&spec)?;
     let plan = || plan(&spec, &additions);
-    if consent.dry_run {
+    if !additions.is_empty() && consent.asks_server() {
+        rehearse(&client, &spec, &additions).await?;
+    }
+    if consent.is_dry_run() {
         let items = additions.iter().map(|(_, object)| object).collect();
         let manifests = Manifests { api_version: "v1", kind: "List", items };
         return output::show(context.format, &manifests, || {
@@ -90,7 +93,6 @@ pub(crate) async fn run(context: &Context, Args { shape, consent }: Args) -> Res
     }
 
     if !additions.is_empty() {
-        rehearse(&client, &spec, &additions).await?;
         if output::is_structured(context.format) {
             output::note(plan())
         } else {
@@ -98,7 +100,7 @@ pub(crate) async fn run(context: &Context, Args { shape, consent }: Args) -> Res
         }
         consent.ask()?;
     }
-    let etcd = Etcd::at(client.clone(), spec.target(), DEFAULT_GRACE);
+    let etcd = Etcd::at(&kube, spec.target(), DEFAULT_GRACE);
     let voters = build(&client, &spec, &existing, &additions, &etcd, &consent).await?;
 
     let outcome = Outcome {

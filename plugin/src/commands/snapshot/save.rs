@@ -4,6 +4,7 @@ use std::io::IsTerminal;
 use std::path::Path;
 
 use etcd_guard_shared::assess::{MemberDetail, Observation};
+use etcd_guard_shared::etcd::scratch::restoring_tool;
 use etcd_guard_shared::etcd::{Client, Failure, SnapshotStream};
 use etcd_guard_shared::gather::Connections;
 use etcd_guard_shared::quorum::{Health, Refusal};
@@ -37,6 +38,9 @@ pub(crate) struct Args {
     /// Replace FILE if it exists, once the new one is whole
     #[arg(long)]
     overwrite: bool,
+    /// For the Pod that saves a static Pod's member: an image with etcd's three programs [default: the member's]
+    #[arg(long, value_name = "IMAGE")]
+    helper_image: Option<String>,
     #[command(flatten)]
     words: TargetAndFile,
 }
@@ -60,7 +64,8 @@ pub(super) async fn run(context: &Context, args: Args) -> Result<()> {
     }
     progress.step(format!("Take a snapshot of {}", source.name));
     let save = async {
-        let stream = open(&etcd, &seen, &source, &mut helper, &progress).await?;
+        let stream =
+            open(&etcd, &seen, &source, args.helper_image.as_deref(), &mut helper, &progress).await?;
         match draft {
             Some(draft) => draft.fill(stream, &progress).await.map(Some),
             None => copy(stream, tokio::io::stdout(), Path::new("the output"), &progress).await.map(|_| None),
@@ -154,6 +159,7 @@ async fn open(
     etcd: &Etcd,
     seen: &Observation,
     source: &Source<'_>,
+    image: Option<&str>,
     helper: &mut Option<SnapshotPod>,
     progress: &Progress,
 ) -> Result<SnapshotStream> {
@@ -161,12 +167,26 @@ async fn open(
     let way = source.member.and_then(|member| {
         Some((
             seen.host_of(member.listed.id)?.pod.as_deref()?,
-            member.listed.clients().next()?,
+            member
+                .listed
+                .clients()
+                .max_by_key(|url| member.listed.peers().any(|peer| peer.host == url.host))?,
             member.status.as_ref()?,
         ))
     });
     if let (None, Some(place), Some((pod, url, status))) = (&stream, etcd.in_kubernetes(), way) {
-        let helper = helper.insert(SnapshotPod::create(&place.kube, pod, &url, &status.version).await?);
+        if image.is_none() && seen.topology.rancher.is_some() && restoring_tool(&status.version) == "etcdutl"
+        {
+            return Err(etcd
+                .name
+                .refusal("runs in RKE2's image, which lacks the etcdutl that a snapshot from here takes.")
+                .and(format!(
+                    "Name etcd's own image for {} with --helper-image, or run this on a server, as root.",
+                    status.version
+                )));
+        }
+        let helper =
+            helper.insert(SnapshotPod::create(&place.kube, pod, &url, &status.version, image).await?);
         stream = helper.client(progress).await?.snapshot().await;
     }
     stream.unwrap_or(Err(Failure::Unreached)).map_err(|failure| etcd.no_snapshot(&failure))

@@ -2,12 +2,15 @@
 
 use std::time::Duration;
 
+use etcd_guard_shared::api;
 use etcd_guard_shared::assess::Observation;
 use etcd_guard_shared::credentials::MountedCertificate;
 use etcd_guard_shared::gather::Connections;
 use etcd_guard_shared::hosts::Topology;
 use futures::future::join_all;
 use jiff::{SignedDuration, Timestamp};
+use k8s_openapi::api::core::v1::ResourceQuota;
+use kube::{Api, ResourceExt};
 
 use crate::connect::etcd::InKubernetes;
 use crate::diagnosis::{Background, PeerService, Publishes};
@@ -19,11 +22,12 @@ const PATIENCE: Duration = Duration::from_secs(2);
 const LIVE_HEARTBEAT: SignedDuration = SignedDuration::from_secs(30);
 
 pub(super) async fn read(place: &InKubernetes, seen: &Observation, connections: &Connections) -> Background {
-    let (certificates, lock_holder) = tokio::join!(
+    let (certificates, lock_holder, full_quota) = tokio::join!(
         promptly(certificates(&seen.topology, connections)),
         promptly(lock_holder(place, seen)),
+        promptly(full_quota(place, seen)),
     );
-    Background { certificates, peer_service: peer_service(&seen.topology), lock_holder }
+    Background { certificates, peer_service: peer_service(&seen.topology), lock_holder, full_quota }
 }
 
 async fn promptly<T: Default>(read: impl Future<Output = T>) -> T {
@@ -59,4 +63,20 @@ async fn lock_holder(place: &InKubernetes, seen: &Observation) -> Option<String>
     seen.ledger.journal.as_ref()?;
     let lock = place.store().read().await.ok()?.lock?;
     (Timestamp::now().duration_since(lock.heartbeat) < LIVE_HEARTBEAT).then_some(lock.holder)
+}
+
+async fn full_quota(place: &InKubernetes, seen: &Observation) -> Option<String> {
+    const LEASES: &str = "count/leases.coordination.k8s.io";
+    let is_full = |quota: &&ResourceQuota| {
+        let counts = quota.status.iter().flat_map(|status| [&status.used, &status.hard]);
+        let counts: Vec<u64> =
+            counts.filter_map(|counts| counts.as_ref()?.get(LEASES)?.0.parse().ok()).collect();
+        matches!(counts.as_slice(), [used, hard] if used >= hard)
+    };
+    let quotas =
+        api::list(&Api::namespaced(place.kube.clone(), seen.topology.target.as_ref()?.namespace()), "")
+            .await
+            .ok()?;
+    let full = quotas.iter().find(is_full)?.name_any();
+    (!place.store().exists().await.ok()?).then_some(full)
 }

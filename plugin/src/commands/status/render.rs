@@ -6,7 +6,8 @@ use anstyle::{AnsiColor, Style};
 use etcd_guard_shared::quorum::{Health, majority};
 
 use crate::diagnosis::{Condition, Finding, MemberRow, Report, Severity, Summary};
-use crate::terminal::output::{BAD, DOUBTFUL, Format, GOOD, STRONG};
+use crate::terminal::format::Format;
+use crate::terminal::output::{BAD, DOUBTFUL, GOOD, STRONG};
 use crate::terminal::table::{Cell, Table};
 use crate::terminal::words::{bytes, count};
 
@@ -18,7 +19,7 @@ const WIDTH: usize = 100;
 const INDENT: usize = "critical  ".len();
 
 pub(super) fn text(report: &Report, format: Option<Format>) -> String {
-    Text { report, wide: format == Some(Format::Wide) }.to_string().trim_end().to_owned()
+    Text { report, wide: matches!(format, Some(Format::Wide)) }.to_string().trim_end().to_owned()
 }
 
 struct Text<'a> {

@@ -12,7 +12,8 @@ use super::{gather, text};
 use crate::connect::etcd::Etcd;
 use crate::diagnosis::Report;
 use crate::terminal::error::{Error, Result};
-use crate::terminal::output::{self, BAD, Format, printable_lines};
+use crate::terminal::format::Format;
+use crate::terminal::output::{self, BAD, printable_lines};
 
 const PAUSE: Duration = Duration::from_secs(2);
 
@@ -73,7 +74,7 @@ async fn append(etcd: &Etcd, format: Option<Format>) -> Result<()> {
 
 /// Prints one more report, and says whether anyone is still reading.
 fn add(report: &Report, format: Option<Format>) -> Result<bool> {
-    if format == Some(Format::Yaml) {
+    if matches!(format, Some(Format::Yaml)) {
         output::say("---");
     }
     output::show(format, report, || format!("{}\n{}", now(), text(report, format)))?;

@@ -41,6 +41,10 @@ pub(crate) enum Code {
     ForcesNewCluster,
     OverrideActive,
     OverrideExpired,
+    PodLeftOnNode,
+    UnfinishedUninstall,
+    NoRoomForLedger,
+    UnsavedPromotion,
 }
 
 /// Worst first.

@@ -8,10 +8,12 @@ mod members;
 mod quorum;
 mod restore;
 mod upkeep;
+mod waiting;
 
 #[cfg(test)]
 pub(super) use finding::Code;
 pub(crate) use finding::{Finding, Severity};
+pub(crate) use upkeep::unsaved_promotions;
 
 use super::State;
 
@@ -22,6 +24,7 @@ pub(super) fn of(state: &State) -> Vec<Finding> {
     }
     let mut findings = history::findings(state);
     findings.extend(quorum::finding(state));
+    findings.extend(waiting::findings(state));
     findings.extend(members::findings(state));
     findings.extend(upkeep::findings(state));
     findings.extend(layout::findings(state));

@@ -58,11 +58,17 @@ fn no_quorum(state: &State) -> Finding {
     let is_at_risk =
         history.contest.is_some() || Founders::among(&state.seen.cluster, &history.starts, &[]).is_some();
     let restarts = if is_at_risk { "" } else { " Restarts are safe." };
-    let cause = match majority(voters).saturating_sub(voters - down) {
+    let cause = match if voters == 0 { 0 } else { majority(voters).saturating_sub(voters - down) } {
         0 => finding("No member serves a read, although enough of them may be running.".to_owned())
             .and("An election ends within seconds. If this lasts, check the network, DNS and certificates between peers."),
         missing => finding(format!("Quorum is lost: {down} of {} {} down.", count(voters, "voter"), is_or_are(down)))
             .and(format!("Bring at least {missing} back, data intact, and etcd recovers by itself.{restarts}")),
+    };
+    let cause = match state.seen.blind.as_ref().filter(|why| why.is_permanent()) {
+        Some(why) => {
+            cause.and(format!("No member can be read either: {}", printable_lines(&why.to_string())))
+        }
+        None => cause,
     };
     let dropped =
         state.seen.cluster.seats.iter().filter(|seat| seat.member.is_some() && seat.state != SeatState::Open);

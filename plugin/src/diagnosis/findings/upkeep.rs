@@ -1,4 +1,4 @@
-//! What runs out with time: space, certificates and overrides.
+//! What runs out with time: space, certificates, overrides and releases.
 
 use etcd_guard_shared::credentials::{CertificateRole, MountedCertificate};
 use etcd_guard_shared::hosts::Override;
@@ -8,7 +8,8 @@ use jiff::SignedDuration;
 use super::finding::{Code, Finding, Severity};
 use crate::diagnosis::State;
 use crate::terminal::words::{bytes, series, span};
-use etcd_guard_shared::etcd::{Alarm, AlarmKind};
+use etcd_guard_shared::assess::{MemberDetail, Observation};
+use etcd_guard_shared::etcd::{Alarm, AlarmKind, Version};
 
 const NEAR_QUOTA_PERCENT: u64 = 80;
 const RENEW_WITHIN: SignedDuration = SignedDuration::from_hours(30 * 24);
@@ -17,7 +18,35 @@ pub(super) fn findings(state: &State) -> Vec<Finding> {
     let alarms = Vec::from_iter(state.seen.alarms());
     let alarms = alarms.chunk_by(|one, other| one.kind == other.kind).filter_map(|alike| alarm(state, alike));
     let certificates = state.background.certificates.iter().filter_map(|it| certificate(state, it));
-    alarms.chain(near_quota(state)).chain(certificates).chain(guard_override(state)).collect()
+    alarms
+        .chain(near_quota(state))
+        .chain(certificates)
+        .chain(guard_override(state))
+        .chain(promoted(state))
+        .collect()
+}
+
+/// What to know about a promotion, on the releases that do not save one.
+pub(crate) fn unsaved_promotions(seen: &Observation) -> Option<String> {
+    let mut versions =
+        seen.members.iter().filter_map(|member| Version::parse(&member.status.as_ref()?.version));
+    let version = versions.find(|it| it.forgets_promotions())?;
+    Some(format!(
+        "etcd {version} does not save a promotion where 3.6 looks for it. Before an upgrade to 3.6, roll every member to 3.5.32 or later."
+    ))
+}
+
+fn promoted(state: &State) -> Option<Finding> {
+    let is_founder = |member: &MemberDetail| {
+        let etcd = state.seen.host_of(member.listed.id)?.pod.as_ref()?;
+        Some(etcd.settings.bootstrap_id(&member.listed.peer_urls)? == member.listed.id)
+    };
+    let has_joined = state.seen.members.iter().any(|member| is_founder(member) == Some(false));
+    Some(Finding::new(
+        Severity::Advice,
+        Code::UnsavedPromotion,
+        unsaved_promotions(&state.seen).filter(|_| has_joined)?,
+    ))
 }
 
 /// One finding for all alarms of a kind.

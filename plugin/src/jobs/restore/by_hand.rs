@@ -25,6 +25,7 @@ pub(super) fn check_it_is_ours(etcd: &Etcd, seen: &Observation, wanted: &Wanted)
         seen.may_recover(typed.is_some()).map_err(|why| refused(name, seen, &why))?;
     }
     Err(match (hand, &topology.own_restore, &topology.policy.size) {
+        (Some(_), Some(steps), _) => name.refusal("runs on servers where we cannot stop it. By hand:").and(steps),
         (_, Some(steps), _) => name.refusal("is restored by its operator, from that one's own backups.").and(steps),
         (None, _, Sizing::Unknown(why)) => Error::Failed(why.clone()),
         (None, ..) => name.refusal("has an operator that would start its Pods half-way.").and(format!(

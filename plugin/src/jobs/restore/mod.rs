@@ -74,7 +74,8 @@ pub(crate) async fn run(
     flags: &ChangeFlags,
 ) -> Result<()> {
     let consent = &flags.consent;
-    let abandoned = if consent.dry_run { None } else { lock::wait_until_free(etcd, consent.timeout).await? };
+    let abandoned =
+        if consent.is_dry_run() { None } else { lock::wait_until_free(etcd, consent.timeout).await? };
     let transaction = etcd.look(&Scope::default()).await?;
     let earlier = unfinished(&etcd.name, &transaction.seen().topology)?;
     let (at, seen) = (Observed::new(etcd, &transaction), transaction.seen());
@@ -85,13 +86,14 @@ pub(crate) async fn run(
     let restorer = Restorer::new(at, etcd, &progress, flags.wipe_image.as_deref())?;
     let plan = Plan::of(&restorer, at, earlier, wanted, backup, Timestamp::now())?;
     if plan.replaces_volumes() {
+        plan.snapshot.iter().try_for_each(|snapshot| checks::can_open(at, snapshot))?;
         restorer.check(at, &plan.restore, plan.undo_file.is_some()).await?;
     }
     let credentials = transaction.connections().credentials().await.unwrap_or_default();
     let mut report = Report {
-        title: etcd.name.title(),
+        name: etcd.name.clone(),
         format: context.format,
-        dry_run: consent.dry_run,
+        dry_run: consent.is_dry_run(),
         steps: plan.steps(flags.wipe_image.is_some()),
         notes: notes::of(&etcd.name, seen, &plan, &credentials)
             .iter()
@@ -106,12 +108,14 @@ pub(crate) async fn run(
             .refusal("would have the data on every volume replaced.")
             .and("To allow that, add --delete-data."));
     }
-    if consent.dry_run {
+    if consent.asks_server() {
+        checks::has_permissions(at, &[]).await?;
+        restorer.check_permissions(at, &plan.restore).await?;
+    }
+    if consent.is_dry_run() {
         progress.finish(true);
         return report.show_result(&seen.cluster);
     }
-    checks::has_permissions(at, &[]).await?;
-    restorer.check_permissions(at, &plan.restore).await?;
     if let Some(path) = &plan.undo_file {
         let sizes = seen.members.iter().filter_map(|member| Some(member.status.as_ref()?.db_size));
         Draft::create(path, false)?.try_room(sizes.max().unwrap_or_default())?;

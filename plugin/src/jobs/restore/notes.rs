@@ -2,7 +2,7 @@
 
 use etcd_guard_shared::assess::Observation;
 use etcd_guard_shared::credentials::Credentials;
-use etcd_guard_shared::etcd::AlarmKind;
+use etcd_guard_shared::etcd::{AlarmKind, Version};
 use etcd_guard_shared::hosts::restore::{Stage, Verb};
 use etcd_guard_shared::quorum::Data;
 
@@ -42,13 +42,14 @@ pub(super) fn of(name: &Name, seen: &Observation, plan: &Plan, credentials: &Cre
         notes.extend((!snapshot.has_checksum).then(|| format!("{} has no checksum, like a db file that was copied. Damage to it may not show, and it lacks what was only in the WAL.", shown(&snapshot.path))));
         notes.extend(on_contents(name, &snapshot.contents, credentials));
     }
-    let versions = seen.members.iter().filter_map(|member| Some(member.status.as_ref()?.version.as_str()));
-    let tags =
-        seen.topology.hosts.iter().filter_map(|host| {
-            host.template()?.container.image.as_ref()?.split('@').next()?.rsplit(':').next()
-        });
+    let versions = seen.members.iter().filter_map(|member| Version::parse(&member.status.as_ref()?.version));
+    let tags = seen
+        .topology
+        .hosts
+        .iter()
+        .filter_map(|host| Version::of_image(host.template()?.container.image.as_ref()?));
     notes.extend(
-        versions.chain(tags).find_map(is_too_old).filter(|is| *is).map(|_| RESTART_WATCHERS.to_owned()),
+        versions.chain(tags).next().filter(|it| is_too_old(*it)).map(|_| RESTART_WATCHERS.to_owned()),
     );
     notes
 }
@@ -114,11 +115,8 @@ fn copies(seen: &Observation, plan: &Plan) -> String {
     )
 }
 
-/// `None` if it is no version.
-fn is_too_old(version: &str) -> Option<bool> {
-    let mut numbers = version.trim_start_matches('v').split(['.', '-']).map(str::parse::<u32>);
-    let version = (numbers.next()?.ok()?, numbers.next()?.ok()?, numbers.next()?.ok()?);
-    Some(version < (3, 4, 27) || ((3, 5, 0)..(3, 5, 10)).contains(&version))
+fn is_too_old(version: Version) -> bool {
+    version < Version(3, 4, 27) || (Version(3, 5, 0)..Version(3, 5, 10)).contains(&version)
 }
 
 #[cfg(test)]
@@ -150,7 +148,7 @@ mod tests {
     fn the_revision_can_be_raised_from_3_4_27_and_3_5_10() {
         let versions = ["3.4.26", "3.4.27", "v3.5.9", "3.5.10-0", "3.6.0", "latest"];
         assert_eq!(
-            versions.map(is_too_old),
+            versions.map(|it| Version::parse(it).map(is_too_old)),
             [Some(true), Some(false), Some(true), Some(false), Some(false), None]
         );
     }

@@ -45,6 +45,7 @@ fn address(host: &Host) -> Option<Address> {
         route: Route::Direct { host: address.clone(), port: CLIENT_PORT },
         tls_names: Some(host.identity.addresses.clone()),
         identity: format!("{:?} {address}", host.uid),
+        http_port: None,
     })
 }
 

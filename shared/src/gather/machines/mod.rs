@@ -1,8 +1,8 @@
 //! Reading a Cluster API Cluster, its Machines, and the controller that runs etcd on them.
 
 mod etcdadm;
-mod kubeadm;
 mod kubeconfig;
+mod provider;
 mod secrets;
 
 use std::collections::BTreeSet;
@@ -37,7 +37,7 @@ pub(super) async fn read(kubernetes: &Kubernetes, target: &Target) -> Result<Rea
         ClusterObjects { target: target.clone(), cluster, namespace, machines }
     };
     let mut reading = if etcd_only.is_empty() {
-        kubeadm::read(kubernetes, objects(control_planes)).await?
+        provider::read(kubernetes, objects(control_planes)).await?
     } else {
         etcdadm::read(kubernetes, objects(etcd_only)).await?
     };

@@ -51,8 +51,9 @@ impl Machine {
             .filter(|name| crate::names::is_name(name))
     }
 
+    /// The last of that kind, as etcdadm's controller takes it.
     pub(super) fn address(&self, kind: &str) -> Option<&str> {
-        self.status.addresses.iter().find(|it| it.r#type == kind).map(|it| it.address.as_str())
+        self.status.addresses.iter().rfind(|it| it.r#type == kind).map(|it| it.address.as_str())
     }
 
     pub(super) fn addresses(&self) -> Vec<String> {

@@ -1,4 +1,4 @@
-//! Members on Cluster API Machines: a KubeadmControlPlane's, or an EtcdadmCluster's.
+//! Members on Cluster API Machines: a control plane's, or an EtcdadmCluster's.
 
 mod machine;
 
@@ -11,7 +11,8 @@ use super::control_plane::NodeObjects;
 use super::{Clock, Exemptions, Host, HostKind, HostNode, Identity, Presumed, Process, Target, Topology};
 use crate::etcd::Failure;
 use crate::metadata::{annotation, label};
-use crate::products::{Owner, cluster_api};
+use crate::products::Owner;
+use crate::products::cluster_api::{self, Provider};
 use crate::quorum::{Lifecycle, SeatState};
 use crate::read::Read;
 use crate::spec::Url;
@@ -22,8 +23,8 @@ pub const DELETE_NEXT: &str = "cluster.x-k8s.io/delete-machine";
 pub(crate) const CLUSTER_NAME: &str = "cluster.x-k8s.io/cluster-name";
 pub(crate) const CONTROL_PLANE: &str = "cluster.x-k8s.io/control-plane";
 pub(crate) const ETCD_CLUSTER: &str = "cluster.x-k8s.io/etcd-cluster";
-/// While this is set, the KubeadmControlPlane removes the member before the machine goes.
-pub(crate) const CLEANUP_HOOK: &str = "pre-terminate.delete.hook.machine.cluster.x-k8s.io/kcp-cleanup";
+/// Set once the member has passed a health check, and never taken off again.
+const HAS_JOINED: &str = "cluster.x-k8s.io/etcd-ready";
 /// etcdadm's controller builds a member's URLs from the first of these that its Machine has.
 const ADDRESS_KINDS: [&str; 4] = ["ExternalDNS", "ExternalIP", "InternalDNS", "InternalIP"];
 const PEER_PORT: u16 = 2380;
@@ -40,7 +41,8 @@ pub(crate) struct ClusterObjects {
 #[derive(Clone)]
 pub(crate) enum Controller {
     /// With the workload cluster's control-plane Nodes, or why they could not be read.
-    Kubeadm {
+    ControlPlane {
+        provider: Provider,
         owner: Read<Owner>,
         nodes: Result<Vec<NodeObjects>, Failure>,
     },
@@ -70,14 +72,19 @@ impl ClusterObjects {
         let machines = self.machines.iter();
         let (mut hosts, product): (Vec<_>, _) = match controller {
             Controller::Etcdadm { owner } => {
-                (machines.map(etcdadm_host).collect(), cluster_api::etcdadm(owner))
+                let is_first = self.machines.len() <= 1 && !self.machines.iter().any(has_joined);
+                (machines.map(etcdadm_host).collect(), cluster_api::etcdadm(&self.cluster, owner, is_first))
             }
-            Controller::Kubeadm { owner, nodes } => {
-                let mut hosts = machines.map(from_conditions).collect();
+            Controller::ControlPlane { provider, owner, nodes } => {
+                let mut hosts: Vec<_> = machines.map(|machine| from_conditions(machine, *provider)).collect();
                 if let Ok(nodes) = nodes {
                     hosts = on_their_nodes(hosts, nodes, clock);
                 }
-                (hosts, cluster_api::kubeadm(&self.cluster, owner))
+                let is_first = self.machines.len() <= 1
+                    && !hosts
+                        .iter()
+                        .any(|host| host.ready || matches!(host.process, Process::Running { .. }));
+                (hosts, provider.detected(&self.cluster, owner, is_first))
             }
         };
         for host in hosts.iter_mut().filter(|host| !host.foreign) {
@@ -94,8 +101,7 @@ impl ClusterObjects {
     }
 }
 
-fn host(machine: &Machine) -> Host {
-    let removes_member = annotation(&machine.metadata, CLEANUP_HOOK).is_some();
+fn host(machine: &Machine, removes_member: bool) -> Host {
     let names = machine.node_name().map(str::to_owned).into_iter().collect();
     let host = Host {
         removes_member,
@@ -108,9 +114,15 @@ fn host(machine: &Machine) -> Host {
     host.with_object(&machine.metadata)
 }
 
+fn has_joined(machine: &Machine) -> bool {
+    label(&machine.metadata, HAS_JOINED) == Some("true")
+}
+
 fn etcdadm_host(machine: &Machine) -> Host {
-    let mut host = host(machine);
-    host.ready = label(&machine.metadata, "cluster.x-k8s.io/etcd-ready") == Some("true");
+    let mut host = host(machine, false);
+    let is_ailing =
+        ["Ready", "InfrastructureReady"].iter().any(|kind| machine.condition(kind) == Some(false));
+    host.ready = has_joined(machine) && !is_ailing;
     let addresses = ADDRESS_KINDS.iter().filter_map(|kind| machine.address(kind));
     host.identity.peer_urls =
         addresses.map(|host| Url { tls: true, host: host.to_owned(), port: PEER_PORT }).collect();
@@ -118,9 +130,10 @@ fn etcdadm_host(machine: &Machine) -> Host {
 }
 
 /// What the management cluster alone knows.
-fn from_conditions(machine: &Machine) -> Host {
-    let mut host = host(machine);
-    host.ready = machine.condition("EtcdMemberHealthy") == Some(true);
+fn from_conditions(machine: &Machine, provider: Provider) -> Host {
+    let mut host =
+        host(machine, provider.hook().is_none_or(|hook| annotation(&machine.metadata, hook).is_some()));
+    host.ready = provider.conditions().iter().all(|kind| machine.condition(kind) == Some(true));
     if machine.condition("EtcdPodHealthy") == Some(false) && !host.ready {
         host.process = Process::Stopped("its Machine reports that the etcd Pod is not healthy".to_owned());
     }

@@ -14,6 +14,20 @@ fn texts(urls: &[Url]) -> Vec<String> {
 }
 
 #[tokio::test]
+async fn a_command_in_the_pod_goes_to_an_address_that_the_member_listens_on() {
+    for (urls, address, shuns_loopback) in [
+        ("https://127.0.0.1:2379,https://127.0.0.9:2379", None, false),
+        ("https://[2001:db8::1]:2379,https://[::1]:2379", Some("::1"), false),
+        ("https://[::]:2379", None, false),
+        ("https://[2001:db8::1]:2379", Some("2001:db8::1"), true),
+    ] {
+        let settings = read(json!({"command": ["etcd", format!("--listen-client-urls={urls}")]})).await;
+        let found = settings.local_address().map(|it| it.to_string());
+        assert_eq!((found.as_deref(), settings.shuns_loopback()), (address, shuns_loopback), "{urls}");
+    }
+}
+
+#[tokio::test]
 async fn flags_are_read_in_every_form() {
     let settings = read(json!({
         "command": ["etcd", "-name=first", "--client-cert-auth", "-name", "$(POD)", "--data-dir"],

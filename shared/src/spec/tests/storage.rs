@@ -10,7 +10,7 @@ async fn storage_of(args: &[&str], spec: Value) -> Storage {
         {"name": "inner", "mountPath": "/var/lib/etcd/"},
     ]);
     let pod = pod(json!({"args": args, "volumeMounts": mounts}), spec);
-    storage(&pod, container(&pod), &settings(&pod, &sources()).await)
+    storage(&pod, container(&pod), &settings(&pod, &sources()).await, false)
 }
 
 #[tokio::test]

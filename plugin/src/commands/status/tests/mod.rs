@@ -4,7 +4,7 @@ use insta::assert_snapshot;
 
 use super::render::text;
 use crate::diagnosis::{Report, State};
-use crate::terminal::output::Format;
+use crate::terminal::format::Format;
 
 #[track_caller]
 fn shown(line: &str, format: Option<Format>, exit_code: u8) -> String {

@@ -1,4 +1,4 @@
-//! A KubeadmControlPlane. Its members are static Pods of the workload cluster, reached through that API server.
+//! A control plane provider's Machines. Members that are static Pods are reached through the workload cluster's API server.
 
 use std::time::Duration;
 
@@ -13,39 +13,45 @@ use crate::gather::{Kubernetes, ReadError, Reading, control_plane, owners};
 use crate::hosts::control_plane::NodeObjects;
 use crate::hosts::machines::{ClusterObjects, Controller};
 use crate::products::OwnerName;
-use crate::products::cluster_api::{KUBEADM_GROUP, KUBEADM_KIND};
+use crate::products::cluster_api::{CONTROL_PLANE_GROUP, Provider};
 use crate::spec::{Sources, Via};
 
 pub(super) async fn read(kubernetes: &Kubernetes, objects: ClusterObjects) -> Result<Reading, ReadError> {
     let ClusterObjects { target, cluster, machines, .. } = &objects;
     let not_etcd = |why| ReadError::NotEtcd { target: target.clone(), why };
-    let is_referenced = cluster.text("/spec/controlPlaneRef/kind") == Some(KUBEADM_KIND);
-    let referenced = cluster.text("/spec/controlPlaneRef/name").filter(|_| is_referenced);
-    let name = referenced.or_else(|| machines.iter().find_map(|machine| machine.owner(KUBEADM_KIND)));
-    let name = name.ok_or_else(|| not_etcd("it has neither a KubeadmControlPlane nor etcd Machines."))?;
+    let referenced =
+        cluster.text("/spec/controlPlaneRef/kind").zip(cluster.text("/spec/controlPlaneRef/name"));
+    let known = Provider::ALL.into_iter().find_map(|provider| {
+        let name = referenced.filter(|(kind, _)| *kind == provider.kind()).map(|(_, name)| name);
+        Some((provider, name.or_else(|| machines.iter().find_map(|machine| machine.owner(provider.kind())))?))
+    });
+    let (provider, name) = known.ok_or_else(|| match referenced {
+        Some((kind, _)) if !machines.is_empty() => ReadError::UnknownProvider(crate::printable(kind)),
+        _ => not_etcd("it has neither control-plane nor etcd Machines."),
+    })?;
     let (name, sources) =
-        (OwnerName::new(KUBEADM_GROUP, KUBEADM_KIND, name), kubernetes.sources(target.namespace()));
+        (OwnerName::new(CONTROL_PLANE_GROUP, provider.kind(), name), kubernetes.sources(target.namespace()));
     let (owner, workload) = tokio::join!(
         owners::find(&kubernetes.kube, target.namespace(), &name),
         workload(&sources, target.name(), kubernetes.location),
     );
     let owner = owner?;
-    if owner
-        .found()
-        .is_some_and(|owner| owner.has("/spec/kubeadmConfigSpec/clusterConfiguration/etcd/external"))
-    {
+    if owner.found().is_some_and(Provider::has_external_store) {
         return Err(not_etcd("its control plane uses an external etcd. Use --endpoints."));
     }
 
     let (cache_key, ca) =
         (format!("{} {:?}", target.title(), cluster.object.metadata.uid), format!("{}-etcd", target.name()));
     let (kube, credentials) = match &workload {
+        Ok((kube, _)) if matches!(provider, Provider::K3s | Provider::Talos) => {
+            (Some(kube.clone()), LazyCredentials::none("its members run in no Pod. Use --endpoints."))
+        }
         Ok((kube, _)) => {
             (Some(kube.clone()), LazyCredentials::new(cache_key, async move { mint(&sources, &ca).await }))
         }
         Err(failure) => (None, LazyCredentials::none(failure)),
     };
-    let controller = Controller::Kubeadm { owner, nodes: workload.map(|(_, nodes)| nodes) };
+    let controller = Controller::ControlPlane { provider, owner, nodes: workload.map(|(_, nodes)| nodes) };
     let pods = kube.clone().map(|kube| Api::namespaced(kube, control_plane::NAMESPACE));
     let mut reading = Reading::new((objects, controller).into(), kubernetes.location, credentials, |host| {
         Address::of_pod(host.pod.as_ref()?, pods.as_ref()?, Via::Loopback)
