@@ -87,6 +87,8 @@ jobs:
       - uses: actions/download-artifact@v4
         with: {path: built}
       - name: Package
+        env:
+          IMAGE: ${{ vars.IMAGE }}
         run: |
           plugins=()
           for program in built/*/kubectl-etcd*; do

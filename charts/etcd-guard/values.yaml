@@ -2,6 +2,8 @@ image:
   repository: etcd-guard
   # Empty means the chart's appVersion.
   tag: ""
+  # sha256:...
+  digest: ""
   pullPolicy: IfNotPresent
 imagePullSecrets: []
 
@@ -15,7 +17,11 @@ strict: false
 # Guard only these namespaces, and get no RBAC in others. Empty means all. Each must exist.
 # Nodes are guarded only if kube-system is among them.
 namespaces: []
-# false takes away access to Secrets. An etcd that needs credentials is then judged blind.
+# false leaves out the entries for Nodes, which matter on k3s and RKE2.
+guardNodes: true
+# Other operators' resources that own an etcd's StatefulSet, as PLURAL.GROUP. The deletion of one is then teardown.
+extraOwners: []
+# false takes away access to Secrets. An etcd that needs credentials is then judged blind, and a Helm uninstall is not seen.
 readSecrets: true
 # A ValidatingAdmissionPolicy that keeps the webhook from writing any Lease but its own.
 leasePolicy: true
@@ -23,6 +29,13 @@ leasePolicy: true
 logLevel: info
 # Listen on IPv6 too, for a cluster whose Pods have IPv6 addresses.
 ipv6: false
+# The Pod's ports. The API server must be able to reach the first.
+ports:
+  https: 8443
+  admin: 8080
+hostNetwork: false
+# Leave the user and group to OpenShift.
+openShift: false
 
 certificates:
   # How long a certificate that the webhook issues for itself lasts.
@@ -32,9 +45,10 @@ certificates:
     # Empty makes a CA for this release. An issuer of your own must fill in ca.crt.
     issuerRef: {}
 
-# For a webhook that runs outside the cluster. With a url, the chart deploys no Pods.
 webhook:
-  # https://HOST:PORT, to which the entries add their paths.
+  # On the ValidatingWebhookConfiguration.
+  annotations: {}
+  # https://HOST:PORT of a webhook that runs outside the cluster. The chart then deploys no Pods.
   url: ""
   # Base64 of the PEM bundle. Leave it empty if that webhook runs with --tls-secret.
   caBundle: ""

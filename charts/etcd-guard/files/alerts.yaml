@@ -33,6 +33,16 @@ groups:
         annotations:
           summary: Changes to {{ $labels.resource }} have been denied for half an hour.
           description: A drain or a rollout is probably waiting on an unhealthy etcd. Run kubectl etcd list -A.
+      # A controller's back-off reaches 1,000 s, so a shorter window would lose sight of it between two tries.
+      - alert: EtcdGuardCallerStuck
+        expr: >-
+          sum by (caller) (increase(etcd_guard_denials_total{job="etcd-guard", namespace="etcd-guard",
+          caller!="user"}[20m])) > 0
+        for: 25m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.caller }} keeps being denied."
+          description: "A controller is waiting on an etcd. To see which, and why: kubectl get events -A --field-selector reason=Denied"
       - alert: EtcdGuardCertificateStuck
         expr: increase(etcd_guard_certificate_errors_total{job="etcd-guard", namespace="etcd-guard"}[5m]) > 0
         for: 15m

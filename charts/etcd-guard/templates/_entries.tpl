@@ -6,8 +6,10 @@ Each resource has its own entries, because a condition that reads a missing fiel
 */}}
 {{- define "etcd-guard.entries" -}}
 {{- $notTerminating := "'!has(oldObject.metadata.deletionTimestamp)'" -}}
-{{- $etcdByName := "request.name.contains('etcd')" -}}
-{{- $etcdByNameOrLabel := printf "(oldObject.metadata.name.contains('etcd') || %s)" (include "etcd-guard.optedIn" "oldObject") -}}
+{{- $saysEtcd := "matches('(^|[^a-z])etcd|etcd([^a-z]|$)')" -}}
+{{- $etcdByName := printf "request.name.%s" $saysEtcd -}}
+{{- $etcdByNameOrLabel := printf "(oldObject.metadata.name.%s || %s)" $saysEtcd (include "etcd-guard.optedIn" "oldObject") -}}
+{{- $secrets := ternary (list "secrets") (list) .Values.readSecrets -}}
 {{- $noOverride := include "etcd-guard.noOverride" "oldObject" -}}
 
 - name: statefulsets
@@ -91,6 +93,20 @@ Each resource has its own entries, because a condition that reads a missing fiel
   required: >-
     {{ $etcdByNameOrLabel }} && {{ $noOverride }}
 
+- name: releases
+  rule: {apiGroups: [""], apiVersions: [v1], resources: {{ append $secrets "configmaps" | toJson }}, operations: [UPDATE]}
+  # Helm sets this on its record of the release before it deletes anything.
+  labels: {owner: helm, status: uninstalling}
+
+{{- if .Values.strict }}
+
+- name: release-parts
+  rule: {apiGroups: [""], apiVersions: [v1], resources: {{ concat $secrets (list "configmaps" "serviceaccounts" "services") | toJson }}, operations: [DELETE]}
+  labels: {app.kubernetes.io/managed-by: Helm}
+  when:
+    not-headless: request.resource.resource != 'services' || oldObject.spec.?clusterIP.orValue('') != 'None'
+{{- end }}
+
 - name: namespaces
   rule: {apiGroups: [""], apiVersions: [v1], resources: [namespaces], operations: [DELETE]}
   when:
@@ -105,10 +121,12 @@ Each resource has its own entries, because a condition that reads a missing fiel
     may-host-etcd: >-
       oldObject.metadata.?labels[?'cluster.x-k8s.io/control-plane'].hasValue()
       || oldObject.metadata.?labels[?'cluster.x-k8s.io/etcd-cluster'].hasValue()
+  # Another controller's Machines are not judged, so they need not wait for the webhook.
   required: >-
-    {{ $noOverride }}
+    {{ $noOverride }} && oldObject.metadata.?ownerReferences.orValue([]).all(owner, !owner.?controller.orValue(false)
+    || owner.kind in ['KubeadmControlPlane', 'EtcdadmCluster', 'RKE2ControlPlane', 'KThreesControlPlane', 'TalosControlPlane'])
 
-{{- if or (not .Values.namespaces) (has "kube-system" .Values.namespaces) }}
+{{- if and (ne (toString .Values.guardNodes) "false") (or (not .Values.namespaces) (has "kube-system" .Values.namespaces)) }}
 
 - name: nodes
   rule: {apiGroups: [""], apiVersions: [v1], resources: [nodes], operations: [DELETE]}
@@ -149,7 +167,7 @@ Each resource has its own entries, because a condition that reads a missing fiel
 {{/* `contains` goes before `matches`, so that a long unrelated script stays within CEL's cost limit. */}}
 {{- define "etcd-guard.isEtcdContainer" -}}
 c.name == 'etcd'
-|| c.?image.orValue('').matches('etcd[^/]*$')
+|| c.?image.orValue('').matches('(^|[^a-z])etcd([^a-z/][^/]*)?$')
 || c.?env.orValue([]).exists(e, e.name in ['ETCD_NAME', 'ETCD_INITIAL_CLUSTER', 'ETCD_DATA_DIR', 'ETCD_LISTEN_PEER_URLS'])
 || (c.?command.orValue([]) + c.?args.orValue([])).exists(text,
 text.contains('--initial-cluster') || text.contains('--listen-peer-urls')

@@ -30,6 +30,13 @@ labels:
   {{- include "etcd-guard.labels" . | nindent 2 }}
 {{- end }}
 
+{{/* Helm reads a number in a values file as a float, which would print with an exponent. */}}
+{{- define "etcd-guard.image" -}}
+{{- $tag := .Values.image.tag -}}
+{{- $tag = ternary (int64 $tag) $tag (kindIs "float64" $tag) | toString -}}
+{{ .Values.image.repository }}:{{ ternary .Chart.AppVersion $tag (has $tag (list "" "<nil>")) }}{{ with .Values.image.digest }}@{{ . }}{{ end }}
+{{- end }}
+
 {{- define "etcd-guard.host" -}}
 {{ include "etcd-guard.name" . }}.{{ .Release.Namespace }}.svc
 {{- end }}

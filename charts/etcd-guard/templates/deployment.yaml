@@ -2,6 +2,11 @@
 {{- $name := include "etcd-guard.name" . }}
 {{- $selfManaged := include "etcd-guard.selfManaged" . }}
 {{- $any := ternary "[::]" "0.0.0.0" .Values.ipv6 }}
+{{- $https := (.Values.ports).https | default 8443 | int }}
+{{- $admin := (.Values.ports).admin | default 8080 | int }}
+{{- if eq $https $admin }}
+{{- fail "ports.https and ports.admin are the same; give each its own" }}
+{{- end }}
 apiVersion: apps/v1
 kind: Deployment
 metadata:
@@ -9,7 +14,12 @@ metadata:
 spec:
   replicas: {{ .Values.replicaCount }}
   strategy:
+    {{- if .Values.hostNetwork }}
+    # A node has room for one Pod on these ports, and there may be no spare node.
+    rollingUpdate: {maxSurge: 0, maxUnavailable: 1}
+    {{- else }}
     rollingUpdate: {maxSurge: 1, maxUnavailable: 0}
+    {{- end }}
   selector:
     matchLabels:
       {{- include "etcd-guard.selector" . | nindent 6 }}
@@ -24,13 +34,21 @@ spec:
     spec:
       serviceAccountName: {{ $name }}
       enableServiceLinks: false
+      {{- if .Values.hostNetwork }}
+      hostNetwork: true
+      dnsPolicy: ClusterFirstWithHostNet
+      {{- end }}
       {{- range $field := list "affinity" "imagePullSecrets" "nodeSelector" "priorityClassName" "tolerations" }}
       {{- with get $.Values $field }}
       {{- dict $field . | toYaml | nindent 6 }}
       {{- end }}
       {{- end }}
       securityContext:
+        {{- if .Values.openShift }}
+        {{- omit .Values.podSecurityContext "runAsUser" "runAsGroup" "fsGroup" | toYaml | nindent 8 }}
+        {{- else }}
         {{- toYaml .Values.podSecurityContext | nindent 8 }}
+        {{- end }}
       topologySpreadConstraints:
         - topologyKey: kubernetes.io/hostname
           maxSkew: 1
@@ -41,12 +59,12 @@ spec:
               {{- include "etcd-guard.selector" . | nindent 14 }}
       containers:
         - name: webhook
-          image: {{ printf "%s:%v" .Values.image.repository (ternary .Chart.AppVersion .Values.image.tag (eq (toString .Values.image.tag) "")) | quote }}
+          image: {{ include "etcd-guard.image" . | quote }}
           imagePullPolicy: {{ .Values.image.pullPolicy }}
           command: [etcd-guard]
           args:
-            - {{ printf "--listen=%s:8443" $any | quote }}
-            - {{ printf "--admin-listen=%s:8080" $any | quote }}
+            - {{ printf "--listen=%s:%d" $any $https | quote }}
+            - {{ printf "--admin-listen=%s:%d" $any $admin | quote }}
             - --mode={{ .Values.mode }}
             - --log-level={{ .Values.logLevel }}
             {{- if .Values.strict }}
@@ -64,8 +82,8 @@ spec:
             - --tls-dir=/tls
             {{- end }}
           ports:
-            - {name: https, containerPort: 8443}
-            - {name: admin, containerPort: 8080}
+            - {name: https, containerPort: {{ $https }}}
+            - {name: admin, containerPort: {{ $admin }}}
           readinessProbe:
             httpGet: {path: /readyz, port: admin}
             periodSeconds: 2

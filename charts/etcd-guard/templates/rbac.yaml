@@ -18,6 +18,7 @@ metadata:
     {{- include "etcd-guard.labels" . | nindent 4 }}
 rules:
   - {apiGroups: [apps], resources: [statefulsets], verbs: [get, list]}
+  - {apiGroups: [apps], resources: [deployments], verbs: [get]}
   - {apiGroups: [""], resources: [pods], verbs: [get, list]}
   - {apiGroups: [""], resources: [configmaps, persistentvolumeclaims], verbs: [get]}
   {{- if .Values.readSecrets }}
@@ -28,10 +29,17 @@ rules:
   - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [get, create, update]}
   - {apiGroups: [cluster.x-k8s.io], resources: [clusters, machines], verbs: [get, list]}
   - {apiGroups: [controlplane.cluster.x-k8s.io], resources: [kubeadmcontrolplanes], verbs: [get, list]}
+  - {apiGroups: [controlplane.cluster.x-k8s.io], resources: [kthreescontrolplanes, rke2controlplanes, taloscontrolplanes], verbs: [get]}
   - {apiGroups: [etcdcluster.cluster.x-k8s.io], resources: [etcdadmclusters], verbs: [get, list]}
   - {apiGroups: [operator.karmada.io], resources: [karmadas], verbs: [get]}
   - {apiGroups: [druid.gardener.cloud], resources: [etcds], verbs: [get]}
   - {apiGroups: [operator.etcd.io, etcd.aenix.io], resources: [etcdclusters], verbs: [get]}
+  - {apiGroups: [hypershift.openshift.io], resources: [hostedcontrolplanes], verbs: [get]}
+  - {apiGroups: [k0smotron.io], resources: [clusters], verbs: [get]}
+  {{- range .Values.extraOwners }}
+  {{- $parts := splitn "." 2 . }}
+  - {apiGroups: [{{ quote $parts._1 }}], resources: [{{ quote $parts._0 }}], verbs: [get]}
+  {{- end }}
 {{- range .Values.namespaces | default (list "") }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1

@@ -11,9 +11,13 @@ metadata:
   name: {{ $name }}
   labels:
     {{- include "etcd-guard.labels" . | nindent 4 }}
+  {{- $annotations := deepCopy (.Values.webhook.annotations | default dict) }}
   {{- if .Values.certificates.certManager.enabled }}
+  {{- $_ := set $annotations "cert-manager.io/inject-ca-from" (printf "%s/%s" .Release.Namespace $name) }}
+  {{- end }}
+  {{- with $annotations }}
   annotations:
-    cert-manager.io/inject-ca-from: {{ .Release.Namespace }}/{{ $name }}
+    {{- toYaml . | nindent 4 }}
   {{- end }}
 webhooks:
 {{- range $entry := include "etcd-guard.entries" . | fromYamlArray }}
@@ -51,6 +55,10 @@ webhooks:
     objectSelector:
       matchExpressions:
         - {key: {{ . }}, operator: Exists}
+    {{- end }}
+    {{- with $entry.labels }}
+    objectSelector:
+      matchLabels: {{ toJson . }}
     {{- end }}
     matchConditions:
       - name: not-teardown
