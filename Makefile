@@ -8,6 +8,7 @@ export PATH := $(shell tools/fetch --path):$(PATH)
 LAB := tests/lab/lab
 IN_LAB := tests/lab/with-lab $(LAB) inside
 LAB_TESTS := cargo test $(CARGO_FLAGS) --offline --test lab --
+LOOPBACK_TESTS := cargo test $(CARGO_FLAGS) --test loopback -- --test-threads 4
 # Test targets that need servers say so with required-features; the others belong to the unit level.
 SERVERLESS_TESTS = $$(cargo metadata --no-deps --format-version 1 | \
 	jq -r '.packages[].targets[] | select(.kind == ["test"] and (."required-features" | not)) | "--test=" + .name')
@@ -21,7 +22,7 @@ DIST := dist
 KREW_MANIFEST := krew-manifest.yaml
 
 .NOTPARALLEL:
-.PHONY: help demo test lint compat clippy unit loopback lab soak build rust
+.PHONY: help demo test lint compat clippy unit loopback oldest lab soak build rust
 .PHONY: all-tools all-targets loopback-programs oracle lab-release lab-shared lab-exclusive lab-and-loopback
 MAKEFLAGS += --no-print-directory
 
@@ -47,7 +48,7 @@ test lab: export GOMAXPROCS := 1
 test lab: export ETCD_UNSAFE_NO_FSYNC := true
 
 all-tools:
-	@tools/fetch actionlint cargo-deny etcd helm jq kubernetes promtool shellcheck \
+	@tools/fetch actionlint cargo-deny etcd etcd-forky helm helm-3 jq kubernetes promtool shellcheck \
 		$$($(LAB) check 2>/dev/null && echo lab buildah)
 
 # The second run compiles nothing, and repeats the warnings of the first.
@@ -67,6 +68,7 @@ lint: rust clippy ## Check format, clippy, the scripts, the chart, the workflows
 	helm lint --strict charts/etcd-guard
 	helm template charts/etcd-guard --set prometheusRule.enabled=true --show-only templates/monitoring.yaml | \
 		sed '1,/^spec:/d' | promtool check rules /dev/stdin
+	promtool test rules tests/alerts.yaml
 	actionlint .github/workflows/*.yaml
 	cargo deny --locked check bans licenses sources
 
@@ -84,8 +86,12 @@ unit: rust ## Run the tests that need no server
 loopback: loopback-programs oracle ## Run the tests on real etcd and kube-apiserver, without root
 
 loopback-programs: build
-	@tools/fetch etcd kubernetes helm
-	cargo test $(CARGO_FLAGS) --test loopback -- --test-threads 4 $(FILTER)
+	@tools/fetch etcd etcd-forky kubernetes helm helm-3
+	$(LOOPBACK_TESTS) $(FILTER)
+
+oldest: build ## Run the loopback tests on the oldest Kubernetes that the chart accepts
+	@tools/fetch etcd etcd-forky kubernetes-oldest helm helm-3
+	PATH=$$(tools/fetch --path kubernetes-oldest):$$PATH $(LOOPBACK_TESTS) --skip since_1_33 $(FILTER)
 
 oracle: build
 	@tools/fetch etcd kubernetes helm

@@ -34,6 +34,7 @@ fn the_chart_and_the_programs_agree_on_what_is_etcd() {
         (json!({"image": "loopback.test/mirror/etcd-operator:1"}), Lookalike),
         (json!({"env": [{"name": "ETCD_NAME", "value": "main"}]}), Lookalike),
         (json!({"image": "loopback.test/etcd-io/web:1"}), Nothing),
+        (json!({"image": "loopback.test/netcdf-server:1"}), Nothing),
         (json!({"command": ["sh", "-c", "etcdctl get key"]}), Nothing),
         (json!({"command": ["sh", "-c", "true;etcd"]}), Nothing),
         (json!({"env": [{"name": "ETCD_ENDPOINTS", "value": "127.0.0.1:2379"}]}), Nothing),

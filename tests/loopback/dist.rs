@@ -45,7 +45,11 @@ impl Release {
 
     fn package(&self, plugins: &[String]) -> Output {
         let places = [self.path("dist"), self.path("krew-manifest.yaml")];
-        Command::new(repository().join("tools/dist")).args(places).args(plugins).run()
+        Command::new(repository().join("tools/dist"))
+            .env("IMAGE", "loopback.test/guard")
+            .args(places)
+            .args(plugins)
+            .run()
     }
 
     fn spec(&self) -> Spec {
@@ -105,7 +109,7 @@ fn kubectl_runs_the_plugin_that_the_manifest_installs() {
     let chart = format!("etcd-guard-{VERSION}.tgz");
     sums.run().succeeds().says(&chart);
     let templates = Command::new("helm").arg("template").arg(release.path("dist").join(chart));
-    templates.run().succeeds().says(&format!("image: \"etcd-guard:{VERSION}\""));
+    templates.run().succeeds().says(&format!("image: \"loopback.test/guard:{VERSION}\""));
 }
 
 #[test]

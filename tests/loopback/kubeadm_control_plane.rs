@@ -1,6 +1,6 @@
 //! Cluster API's KubeadmControlPlane, whose hook removes a member after its Machine's DELETE.
 
-use etcd_guard_tests::loopback::{ClusterApi, Hosts, Level, Sandbox};
+use etcd_guard_tests::loopback::{ClusterApi, Hosts, Level, Sandbox, owned_by};
 use serde_json::json;
 
 use etcd_guard_tests::loopback::cluster_api::{HOOK, Workload};
@@ -88,10 +88,10 @@ fn a_machine_whose_member_is_gone_or_never_joined_may_go() {
 #[test]
 fn a_first_machine_that_never_came_up_may_be_remediated() {
     let workload = Workload::kubeadm(0);
-    let uninitialized = json!({"status": {"initialization": {"controlPlaneInitialized": false}}});
-    workload.hosts.api().update(&workload.owner, &uninitialized);
+    let uninitialized = json!({"status": {"initialization": null}});
     workload.hosts.kubectl("delete secret workload-kubeconfig").succeeds();
     workload.hosts.create(workload.unprovisioned_machine(0));
+    workload.hosts.api().update(&workload.owner, &uninitialized);
 
     workload.delete_machine(0).succeeds();
 }
@@ -248,6 +248,34 @@ fn replace_deletes_the_machine_and_waits_for_its_successor() {
     workload.add_machine(3);
 
     plugin.wait().succeeds();
+}
+
+#[test]
+fn another_providers_machines_are_guarded_from_their_conditions_or_else_not_at_all() {
+    let workload = Workload::kubeadm_on(
+        Hosts::named(Sandbox::guarded_with(&[]), 1, Sandbox::node),
+        1,
+        ClusterApi::V1beta2,
+    );
+    let hosts = &workload.hosts;
+    let hand_over = |api_version: &str, kind: &str| {
+        let owner =
+            hosts.create(json!({"apiVersion": api_version, "kind": kind, "metadata": {"name": "other"}}));
+        let reference = json!({"apiGroup": api_version.split('/').next(), "kind": kind, "name": "other"});
+        hosts.api().update(&workload.cluster, &json!({"spec": {"controlPlaneRef": reference}}));
+        workload.edit_machine(
+            0,
+            &json!({"metadata": {"ownerReferences": owned_by(&owner), "annotations": null}}),
+        );
+    };
+
+    hand_over("controlplane.cluster.x-k8s.io/v1beta2", "KThreesControlPlane");
+    workload.delete_machine(0).denied_with(LAST_MEMBER);
+
+    hand_over("loopback.test/v1", "OtherStore");
+    hosts.plugin("list").says("not guarded");
+    hosts.guard().stop();
+    workload.delete_machine(0).succeeds();
 }
 
 /// OpenShift's operator holds a deleted master until its successor has joined, so every such delete must pass.

@@ -2,6 +2,7 @@
 
 // The webhook, on StatefulSets.
 mod detection;
+mod helm;
 mod history;
 mod memory;
 mod modes;
@@ -12,11 +13,13 @@ mod replay;
 mod server;
 mod snapshots;
 mod statefulsets;
+mod stuck;
 mod teardown;
 
 // The plugin, on StatefulSets.
 mod bad_input;
 mod create;
+mod kubectl;
 mod remove;
 mod repair;
 mod resume;
@@ -26,14 +29,18 @@ mod status;
 // Both, on all that is not a plain StatefulSet.
 mod endpoints;
 mod etcdadm;
+mod hosted;
 mod joins;
 mod kubeadm_control_plane;
 mod layouts;
 mod nodes;
+mod passwords;
 mod products;
+mod rancher;
 
 // What a release holds.
 mod certs;
+mod chart;
 mod cluster_role;
 mod dist;
 

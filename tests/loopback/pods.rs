@@ -216,7 +216,7 @@ fn members_stay_guarded_when_the_template_is_edited_to_run_something_else() {
 }
 
 #[test]
-fn a_resize_is_a_stop_if_it_restarts_the_container() {
+fn since_1_33_a_resize_is_a_stop_if_it_restarts_the_container() {
     let etcd = Layout::of(2)
         .edit_container(|etcd| {
             etcd["resources"] = json!({"requests": {"cpu": "10m", "memory": "64Mi"}});

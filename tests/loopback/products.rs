@@ -151,7 +151,17 @@ fn bitnami_members_join_by_themselves_and_are_scaled_through_helm() {
 
     assert_understood(&etcd);
     etcd.dry_run("scale sts/etcd --replicas 5").succeeds().never_says("cannot join");
-    etcd.assert_refused("scale sts/etcd --replicas 5 --yes", "replicaCount");
+    etcd.assert_refused("scale sts/etcd --replicas 5 --yes", "--reuse-values --set replicaCount=");
+    etcd.dry_run("scale sts/etcd --replicas 1")
+        .denied_with(ONE_OF_THREE)
+        .says("--reuse-values --set replicaCount=");
+
+    // Up to chart 10, each Pod takes its member with it.
+    let script = json!({"preStop": {"exec": {"command": ["/opt/bitnami/scripts/etcd/prestop.sh"]}}});
+    let layout = Layout::of(3).configured_by_env().env("ETCD_ON_K8S", "yes").labelled(&labels);
+    let etcd = layout.edit_container(|container| container["lifecycle"] = script).start();
+    etcd.dry_run("scale sts/etcd --replicas 1").succeeds();
+    etcd.dry_run("scale sts/etcd --replicas 0").denied_with(LAST_MEMBER);
 }
 
 fn operated(api_version: &str, kind: &str, spec: Value, finish: fn(Layout) -> Layout) -> (EtcdSet, Value) {
@@ -180,6 +190,19 @@ fn druid_may_recreate_its_statefulset_and_hibernate() {
 
     etcd.kubectl("scale sts/etcd --replicas 0").succeeds();
     eventually("the Pods are gone", || (0..3).all(|ordinal| etcd.pod(ordinal).is_null()));
+}
+
+#[test]
+fn an_override_and_an_opt_out_outlast_an_operator_that_rewrites_its_statefulset() {
+    let (etcd, owner) = druid();
+    etcd.plugin("allow sts/etcd").succeeds();
+    etcd.kubectl("annotate sts/etcd etcd-guard.io/allow-until-").succeeds();
+    etcd.dry_run("scale sts/etcd --replicas 1").succeeds();
+    etcd.plugin("allow sts/etcd --for 0").succeeds();
+    etcd.dry_run("scale sts/etcd --replicas 1").denied_with(ONE_OF_THREE);
+
+    etcd.api().update(&owner, &json!({"metadata": {"labels": {"etcd-guard.io/guard": "false"}}}));
+    etcd.dry_run("scale sts/etcd --replicas 1").succeeds();
 }
 
 #[test]

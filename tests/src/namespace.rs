@@ -147,6 +147,16 @@ impl Namespace {
         });
     }
 
+    /// Waits for an Event, and returns its message.
+    #[track_caller]
+    pub fn event(&self, reason: &str, kind: &str) -> String {
+        eventually(&format!("a {kind} has the Event {reason}"), || {
+            let mut events = self.list("events").into_iter();
+            let event = events.find(|it| it["reason"] == reason && it["involvedObject"]["kind"] == kind)?;
+            event["message"].as_str().map(str::to_owned)
+        })
+    }
+
     pub fn evict_pod(&self, name: &str, options: &Value) -> Reply {
         let eviction = json!({"apiVersion": "policy/v1", "kind": "Eviction", "metadata": {"name": name}, "deleteOptions": options});
         self.api.send("POST", &self.path(&format!("pods/{name}/eviction")), eviction.to_string())

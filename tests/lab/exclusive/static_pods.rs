@@ -1,10 +1,13 @@
-//! The lab's own kubeadm control plane loses a node, twice.
+//! The lab's own kubeadm control plane: a member in other forms, and the loss of a node, twice.
 
 use std::time::Duration;
 
-use etcd_guard_tests::lab::{ControlPlane, Lab, kubectl, plugin};
+use etcd_guard_tests::command::Command;
+use etcd_guard_tests::lab::{ControlPlane, Lab, kubectl, plugin, script};
 use etcd_guard_tests::prelude::*;
+use serde_json::{Value, json};
 
+const PKI: &str = "/etc/kubernetes/pki/etcd";
 const REPAIR: &str = "repair control-plane --yes --grace 3s";
 const PAST_GRACE: Duration = Duration::from_secs(5);
 
@@ -14,6 +17,8 @@ fn a_dead_control_plane_is_replaced_and_a_live_one_is_kept() {
     let control_plane = ControlPlane::take(&lab);
     Status::once_healthy(plugin("status control-plane"), 3);
 
+    a_pod_with_etcdctls_own_variables_is_read(&control_plane);
+    a_pod_in_the_form_of_rke2s_is_read_and_saved(&control_plane);
     a_dead_member_is_removed_by_name(&control_plane);
     control_plane.join("cp4");
     Status::once_healthy(plugin("status control-plane"), 3);
@@ -22,6 +27,57 @@ fn a_dead_control_plane_is_replaced_and_a_live_one_is_kept() {
     a_live_member_with_no_node_is_kept(&control_plane);
     repair_alone_removes_a_dead_member(&control_plane);
     control_plane.restore();
+}
+
+fn a_pod_with_etcdctls_own_variables_is_read(control_plane: &ControlPlane) {
+    let variables = [
+        ("ENDPOINTS", "https://127.0.0.1:2379".to_owned()),
+        ("CACERT", format!("{PKI}/ca.crt")),
+        ("CERT", format!("{PKI}/server.crt")),
+        ("KEY", format!("{PKI}/server.key")),
+    ];
+    let env = variables.map(|(name, value)| json!({"name": format!("ETCDCTL_{name}"), "value": value}));
+    control_plane.edit_etcd("cp3", |spec| spec["containers"][0]["env"] = json!(env));
+    Status::once_healthy(plugin("status control-plane"), 3);
+}
+
+/// Its spec shows only the path of a config file, and each certificate is a mount of its own.
+fn a_pod_in_the_form_of_rke2s_is_read_and_saved(control_plane: &ControlPlane) {
+    const SERVER: &str = "/var/lib/rancher/rke2/server";
+    control_plane.edit_etcd("cp3", |spec| {
+        let words = spec["containers"][0]["command"].as_array().unwrap().iter();
+        let flags = words.filter_map(|word| word.as_str()?.strip_prefix("--")?.split_once('='));
+        let mut config: Value = flags.filter(|(name, _)| name.ends_with("-urls") || ["name", "data-dir"].contains(name)).collect();
+        let tls = |file| format!("{SERVER}/tls/etcd/{file}");
+        let security = json!({"cert-file": tls("server-client.crt"), "key-file": tls("server-client.key"), "trusted-ca-file": tls("server-ca.crt"), "client-cert-auth": true});
+        (config["client-transport-security"], config["peer-transport-security"]) = (security.clone(), security);
+        let path = format!("{SERVER}/db/etcd/config");
+        script("exec cp3 sh -ec").arg(format!("echo '{config}' >{PKI}/config")).run().succeeds();
+
+        let (mut volumes, mut mounts) = (Vec::new(), Vec::new());
+        for (name, source, target) in [
+            ("dir0", "/var/lib/etcd".to_owned(), "/var/lib/etcd".to_owned()),
+            ("file0", format!("{PKI}/server.crt"), tls("server-client.crt")),
+            ("file1", format!("{PKI}/server.key"), tls("server-client.key")),
+            ("file2", format!("{PKI}/ca.crt"), tls("server-ca.crt")),
+            ("file3", format!("{PKI}/config"), path.clone()),
+        ] {
+            volumes.push(json!({"name": name, "hostPath": {"path": source}}));
+            mounts.push(json!({"name": name, "mountPath": target}));
+        }
+        spec["volumes"] = volumes.into();
+        spec["containers"] = json!([{
+            "name": "etcd",
+            "image": "lab.test/etcd:3.5.16-bare",
+            "command": ["etcd"],
+            "args": [format!("--config-file={path}")],
+            "volumeMounts": mounts,
+        }]);
+    });
+    Status::once_healthy(plugin("status control-plane"), 3);
+    let directory = tempfile::tempdir().unwrap();
+    plugin("snapshot save control-plane my.db --from cp3").within(directory.path()).run().succeeds();
+    Command::new("etcdutl").line("snapshot status").arg(directory.path().join("my.db")).run().succeeds();
 }
 
 fn a_dead_member_is_removed_by_name(control_plane: &ControlPlane) {

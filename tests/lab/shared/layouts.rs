@@ -3,6 +3,7 @@
 use etcd_guard_tests::lab::Lab;
 use etcd_guard_tests::members::Members;
 use etcd_guard_tests::prelude::*;
+use serde_json::json;
 
 use self::Joining::{IsRefused, Works};
 
@@ -86,4 +87,20 @@ fn shrinks_and_joins(layout: &str, set: &str, joining: Joining) {
     assert_eq!((lab.definition_of(set), middle()), (original, bystander));
     lab.assert_nothing_of_ours_is_left();
     assert_eq!(etcdctl("get layout --print-value-only").stdout.trim(), layout);
+}
+
+/// A port-forward dials loopback, and so cannot reach it.
+#[test]
+fn a_member_that_listens_on_its_pod_ip_alone_is_read() {
+    let lab = Lab::shared("pod-ip");
+    let container = json!({
+        "name": "etcd",
+        "image": "lab.test/etcd:3.5.16-bare",
+        "env": [{"name": "IP", "valueFrom": {"fieldRef": {"fieldPath": "status.podIP"}}}],
+        "command": ["etcd", "--name=etcd-0", "--listen-client-urls=http://$(IP):2379", "--advertise-client-urls=http://$(IP):2379"],
+    });
+    let mut set = idle_set("etcd", &container);
+    set["spec"]["replicas"] = 1.into();
+    lab.create(set);
+    Status::once_healthy(lab.plugin_command("status"), 1);
 }

@@ -29,6 +29,7 @@ on_layouts! {
     on_flags_with_no_shell: "restricted", 2;
     on_mutual_tls_with_auth: "hardened", 1;
     on_what_create_makes: "created", 0;
+    on_etcd_3_5_30_with_a_password: "password", 1;
 }
 
 fn restores_and_recovers(layout: &str, survivor: u8) {
@@ -41,6 +42,11 @@ fn restores_and_recovers(layout: &str, survivor: u8) {
     etcd.put("old");
     runbook("Taking a snapshot").succeeds().says("backup.db is whole");
     etcd.put("later");
+    if layout == "password" {
+        // So that the plugin's token names an index which the restored members will not reach by themselves.
+        let logins = "for n in $(seq 60); do etcdctl --user root:sesame get none; done";
+        lab.kubectl_command("exec etcd-0 -- sh -ec").arg(logins).run().succeeds();
+    }
     let before = etcd.header(0);
     let restored = runbook("Going back to a snapshot");
     assert_eq!(restored.succeeds().contains("Restart every client"), is_too_old, "{restored:?}");

@@ -54,6 +54,7 @@ impl<'a> AnyEtcd<'a> {
                 "--endpoints=https://127.0.0.1:2379 --cacert=/etc/etcd/pki/ca.crt --cert=/etc/etcd/root/tls.crt --key=/etc/etcd/root/tls.key",
                 ".",
             ),
+            "password" => ("--user=root:sesame", "etcd"),
             "script" => ("", "default.etcd"),
             _ => ("", "etcd"),
         };

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use jiff::Timestamp;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::{Lab, kubectl, script};
 use crate::command::Command;
@@ -39,6 +39,27 @@ impl<'a> ControlPlane<'a> {
         eventually("the new Node is Ready", || self.readiness(name).is_some_and(|(ready, _)| ready));
         eventually("its mirror Pod runs", || {
             kubectl(&format!("-n kube-system exec etcd-{name} -- true")).run()
+        });
+        self.wait_until_steady();
+    }
+
+    /// Rewrites the spec of a node's static Pod, and waits until that runs.
+    pub fn edit_etcd(&self, name: &str, edit: impl FnOnce(&mut Value)) {
+        let mirror = || self.lab.api().get(&format!("/api/v1/namespaces/kube-system/pods/etcd-{name}"));
+        let old = eventually("it has a mirror Pod", mirror);
+        let mut spec = old["spec"].clone();
+        spec["containers"][0]["startupProbe"].take();
+        edit(&mut spec);
+        let metadata =
+            json!({"name": "etcd", "namespace": "kube-system", "labels": old["metadata"]["labels"]});
+        let pod = json!({"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": spec});
+        let write =
+            r#"echo "$0" >/etc/kubernetes/next; mv /etc/kubernetes/next /etc/kubernetes/manifests/etcd.yaml"#;
+        script(&format!("exec {name} sh -ec")).args([write, &pod.to_string()]).run().succeeds();
+        eventually("the new Pod runs", || {
+            mirror().is_some_and(|new| {
+                new["metadata"]["uid"] != old["metadata"]["uid"] && new["status"]["phase"] == "Running"
+            })
         });
         self.wait_until_steady();
     }

@@ -55,12 +55,15 @@ impl ControlPlane {
                 "--service-account-signing-key-file={}",
                 scratch.write("sa.key", signing.serialize_pem())
             ),
+            format!("--client-ca-file={}", scratch.write("ca.crt", authority.cert())),
             "--service-account-issuer=loopback".to_owned(),
             "--service-cluster-ip-range=127.99.0.0/16".to_owned(),
             "--authorization-mode=RBAC".to_owned(),
             // Endpoints may not hold a loopback address.
             "--endpoint-reconciler-type=none".to_owned(),
             "--disable-admission-plugins=ServiceAccount,TaintNodesByCondition".to_owned(),
+            // As on OpenShift.
+            "--enable-admission-plugins=OwnerReferencesPermissionEnforcement".to_owned(),
             "--enable-priority-and-fairness=false".to_owned(),
         ];
         // Collecting garbage less often leaves more of the CPU to the tests.

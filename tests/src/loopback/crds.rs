@@ -43,7 +43,7 @@ fn read(path: &Path, newest: ClusterApi) -> Value {
         serde_saphyr::from_str(&fs::read_to_string(path).expect("a CRD")).expect("YAML");
     definition.as_object_mut().expect("an object").remove("status");
     let versions = definition["spec"]["versions"].as_array_mut().expect("versions");
-    if newest == ClusterApi::V1beta1 && versions.iter().any(|version| version["name"] == "v1beta2") {
+    if newest == ClusterApi::V1beta1 && versions.iter().any(|version| version["name"] == "v1beta1") {
         versions.retain(|version| version["name"] == "v1beta1");
         versions[0]["storage"] = true.into();
     }

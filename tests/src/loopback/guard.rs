@@ -50,15 +50,20 @@ impl Guard {
             replica
         });
         let guard = Self { replicas, authority, name: name.unwrap_or("shared").to_owned() };
-        guard.register(level, name);
+        guard.register(level, name, flags);
         guard
     }
 
-    fn register(&self, level: &Level, name: Option<&str>) {
+    fn register(&self, level: &Level, name: Option<&str>, flags: &[&str]) {
         let [first, second] = self.replicas.each_ref().map(|replica| replica.url.as_str());
         let bundle = json!(ByteString(self.authority.cert().into()));
         let values = format!("webhook.url={first},webhook.caBundle={}", bundle.as_str().expect("base64"));
-        let objects = render("webhook.yaml", &["--set-string", &values]);
+        let switches = format!(
+            "strict={},readSecrets={}",
+            flags.contains(&"--strict"),
+            !flags.contains(&"--no-secrets")
+        );
+        let objects = render("webhook.yaml", &["--set-string", &values, "--set", &switches]);
         let mut configuration = objects
             .into_iter()
             .find(|object| object["kind"] == "ValidatingWebhookConfiguration")
@@ -193,7 +198,11 @@ fn service_account_token(level: &Level) -> String {
     let account = format!("/api/v1/namespaces/{RELEASE}/serviceaccounts/{RELEASE}");
     if api.get(&account).is_none() {
         let mut items = vec![json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": RELEASE}})];
-        items.extend(["rbac.yaml", "lease-policy.yaml"].iter().flat_map(|template| render(template, &[])));
+        items.extend(
+            ["rbac.yaml", "lease-policy.yaml"]
+                .iter()
+                .flat_map(|template| render(template, &["--set", "extraOwners={knownstores.loopback.test}"])),
+        );
         let list = json!({"apiVersion": "v1", "kind": "List", "items": items});
         level.kubectl().line("apply --server-side -f -").stdin(list.to_string()).run().succeeds();
     }

@@ -114,6 +114,15 @@ impl Layout {
         self
     }
 
+    /// Names the Secret `root` as the place of this password. Authentication is still off.
+    pub fn with_root_password(self, password: &str) -> Self {
+        self.sandbox.secret("root", json!({"password": password}));
+        let source = json!({"secretKeyRef": {"name": "root", "key": "password"}});
+        self.edit_container(|it| {
+            push(&mut it["env"], json!({"name": "ETCD_ROOT_PASSWORD", "valueFrom": source}))
+        })
+    }
+
     pub fn on_empty_dir(self) -> Self {
         self.edit(|set| {
             set["spec"]["volumeClaimTemplates"] = json!([]);

@@ -8,7 +8,7 @@ use super::control_plane::ControlPlane;
 use super::kubelet::Kubelet;
 use super::network::Network;
 use super::process::{Scratch, require};
-use super::{ClusterApi, Guard, crds};
+use super::{Authority, ClusterApi, Guard, crds};
 use crate::api::Api;
 use crate::command::Command;
 
@@ -81,6 +81,11 @@ impl Level {
     /// An administrator's kubeconfig, which needs no other file.
     pub fn kubeconfig(&self) -> Value {
         self.control_plane.kubeconfig(&self.control_plane.admin_token)
+    }
+
+    /// Signs the API server's certificate, and its clients'.
+    pub fn authority(&self) -> &Authority {
+        &self.control_plane.authority
     }
 
     /// A `host:port` of this run that refuses connections.

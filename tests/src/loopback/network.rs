@@ -1,9 +1,9 @@
-//! Who gets which loopback address. A run has `127.R.0.0/16` to itself, and a test `127.R.T.0/24`,
+//! Who gets which loopback address. A run has `127.R.0.0/15` to itself, and a test a `/24` of that,
 //! so ports can be fixed and nothing collides.
 
 use std::fmt;
 use std::net::{Ipv4Addr, TcpListener};
-use std::sync::atomic::{AtomicU8, Ordering};
+use std::sync::atomic::{AtomicU16, Ordering};
 
 const LOCK_PORT: u16 = 26000;
 /// Nothing of ours listens here.
@@ -11,7 +11,7 @@ const CLOSED_PORT: u16 = 26001;
 
 pub(super) struct Network {
     run: u8,
-    next: AtomicU8,
+    next: AtomicU16,
     /// The kernel frees it however the run ends.
     _lock: TcpListener,
 }
@@ -19,11 +19,11 @@ pub(super) struct Network {
 impl Network {
     pub(super) fn reserve() -> Self {
         // Starting at a different place each time keeps clear of a run that is still being cleaned up.
-        let mut runs = (100..=250).cycle().skip(std::process::id() as usize % 151).take(151);
+        let mut runs = (100..=250).step_by(2).cycle().skip(std::process::id() as usize % 76).take(76);
         let reserve = |run| Some((run, TcpListener::bind((Ipv4Addr::new(127, run, 0, 1), LOCK_PORT)).ok()?));
         let (run, lock) =
             runs.find_map(reserve).expect("these tests need all of 127.0.0.0/8, as Linux has it");
-        Self { run, next: AtomicU8::new(1), _lock: lock }
+        Self { run, next: AtomicU16::new(1), _lock: lock }
     }
 
     pub(super) fn control_plane(&self) -> Ipv4Addr {
@@ -36,7 +36,7 @@ impl Network {
 
     pub(super) fn subnet(&self) -> Subnet {
         let test = self.next.fetch_add(1, Ordering::Relaxed);
-        assert!(test < u8::MAX, "this run has used up its subnets");
+        assert!(test < 512, "this run has used up its subnets");
         Subnet { run: self.run, test }
     }
 }
@@ -45,7 +45,7 @@ impl Network {
 #[derive(Clone, Copy)]
 pub(super) struct Subnet {
     run: u8,
-    pub(super) test: u8,
+    pub(super) test: u16,
 }
 
 impl Subnet {
@@ -65,12 +65,14 @@ impl Subnet {
     }
 
     pub(super) fn host(self, number: u8) -> Ipv4Addr {
-        Ipv4Addr::new(127, self.run, self.test, number)
+        let [high, low] = self.test.to_be_bytes();
+        Ipv4Addr::new(127, self.run + high, low, number)
     }
 }
 
 impl fmt::Display for Subnet {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        write!(f, "127.{}.{}", self.run, self.test)
+        let [first, second, third, _] = self.host(0).octets();
+        write!(f, "{first}.{second}.{third}")
     }
 }

@@ -14,7 +14,7 @@ use super::{Shared, ordinal};
 use crate::loopback::network::Subnet;
 use crate::loopback::process::Scratch;
 
-/// With the tag `broken` it never starts, and with `idle` it is only reported as running.
+/// With the tag `broken` it never starts, with `idle` it is only reported as running, and `3.5.30` is Debian forky's.
 pub(in crate::loopback) const IMAGE: &str = "loopback.test/etcd";
 /// On a Pod, the command line that its launcher would end up running.
 pub(in crate::loopback) const RUNS_ANNOTATION: &str = "loopback.test/runs";
@@ -91,6 +91,9 @@ fn command_line(pod: &Pod, container: &Container) -> Vec<String> {
     let mut words = container.command.clone().unwrap_or_else(|| vec!["etcd".to_owned()]);
     words.extend(container.args.iter().flatten().cloned());
     words[0] = words[0].rsplit('/').next().unwrap_or_default().to_owned();
+    if words[0] == "etcd" && container.image.as_ref().is_some_and(|image| image.ends_with(":3.5.30")) {
+        "etcd-forky".clone_into(&mut words[0]);
+    }
     words
 }
 

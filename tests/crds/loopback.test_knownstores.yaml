@@ -1,0 +1,16 @@
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: knownstores.loopback.test
+spec:
+  group: loopback.test
+  scope: Namespaced
+  names: {kind: KnownStore, plural: knownstores}
+  versions:
+    - name: v1
+      served: true
+      storage: true
+      schema:
+        openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}
+      subresources:
+        status: {}
