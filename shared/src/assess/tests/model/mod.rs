@@ -12,7 +12,7 @@ use std::iter::successors;
 use self::world::{Fault, SEATS, Volume, World};
 use crate::assess::Observation;
 use crate::fixtures::observe;
-use crate::quorum::{Change, Consensus, Data, Goal, Health, History, Step};
+use crate::quorum::{Change, Consensus, Data, Goal, Health, History, Refusal, Step};
 
 #[derive(Clone, Copy, Debug)]
 #[expect(dead_code, reason = "the fields are printed in a counterexample")]
@@ -95,7 +95,11 @@ impl Model {
             let starts = if flaw == Some(unless) { Vec::new() } else { seen.history.starts.clone() };
             let (history, seat) = (History { starts, ..seen.history.clone() }, &seen.cluster.seats[seat]);
             let unlisted = || history.may_erase(&seat.name).map(|()| None);
-            seat.member.map_or_else(unlisted, |id| history.judge(&seen.cluster, &change(id))).ok()
+            match seat.member.map_or_else(unlisted, |id| history.judge(&seen.cluster, &change(id))) {
+                // Without quorum this rule keeps the same copy, so it has to be taken out too.
+                Err(Refusal::NeedsEveryCopy) if flaw == Some(Flaw::CrashingCopiesCount) => Some(None),
+                verdict => verdict.ok(),
+            }
         };
         match request {
             Move::DeletePod(seat) => {
