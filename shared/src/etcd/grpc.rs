@@ -26,6 +26,8 @@ use crate::{MOST_MEMBERS, printable};
 const KEEP_ALIVE: Duration = Duration::from_secs(10);
 
 const ALERT_DEADLINE: Duration = Duration::from_millis(500);
+const TOKEN_PAUSES: [Duration; 3] =
+    [Duration::from_millis(20), Duration::from_millis(100), Duration::from_millis(300)];
 
 /// Our identity at one etcd. Its members share the token, because a learner cannot issue one.
 pub(crate) struct Session {
@@ -238,7 +240,15 @@ impl Grpc {
                     _ = token.changed() => {}
                     logged_in = self.log_in() => logged_in?,
                 }
-                self.explained(request(self.client.clone()).await).await
+                let mut answer = self.explained(request(self.client.clone()).await).await;
+                // This member may have yet to apply a login that another has just answered.
+                for pause in TOKEN_PAUSES {
+                    if answer.as_ref().is_err_and(|failure| failure.says(&["invalid auth token"])) {
+                        tokio::time::sleep(pause).await;
+                        answer = self.explained(request(self.client.clone()).await).await;
+                    }
+                }
+                answer
             }
             other => other,
         }

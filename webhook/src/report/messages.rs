@@ -132,7 +132,7 @@ pub(crate) fn way_forward(
         );
     }
     lines.extend(blindness(target, seen));
-    if seen.blind.is_some() && seen.ledger.remembers_members() && !seen.cluster.has_lost_quorum() {
+    if seen.blind.is_some() && seen.ledger.remembers_members() {
         // Here `repair` would join a removed member again.
         let is_shrinking = size.is_some_and(|size| size > 0) && seen.topology.policy.size == Sizing::Direct;
         lines.push(match is_shrinking {
