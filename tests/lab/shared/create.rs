@@ -99,7 +99,8 @@ fn etcdctl(lab: &Lab) -> Command {
 #[test]
 fn one_that_never_started_names_its_image_and_may_be_deleted() {
     let lab = Lab::shared("mistyped");
-    lab.plugin("create typo --replicas 1 --image lab.test/none:1 --yes --timeout 5s")
+    lab.plugin_command("create typo --replicas 1 --image lab.test/none:1 --yes --timeout 5s")
+        .run_for_a_verdict()
         .exits(1)
         .says("--timeout has passed");
 
