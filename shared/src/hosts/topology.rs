@@ -25,11 +25,15 @@ pub struct Topology {
     /// The object that stands for this etcd, and carries its override.
     pub subject: Option<ObjectReference>,
     /// The operator's or control plane's object.
+    #[doc(hidden)]
     pub owner: Option<ObjectReference>,
     /// Whether that can carry the override too, since its operator wipes it off the subject.
+    #[doc(hidden)]
     pub owner_carries_override: bool,
     /// Its product's own procedure may stop every member now.
+    #[doc(hidden)]
     pub is_paused: bool,
+    #[doc(hidden)]
     pub rancher: Option<Rancher>,
     /// The StatefulSet that makes its hosts, if one does.
     pub set: Option<Arc<StatefulSet>>,

@@ -32,7 +32,7 @@ impl Restorer<'_> {
                 .await?
         {
             match api::create(&self.pods, &seed.trial()).await {
-                Err(error) if error.to_string().contains("exceeded quota") => return Ok(false),
+                Err(error) if error.exceeded_quota().is_some() => return Ok(false),
                 created => created?,
             };
             self.restore_in(&name, &seed, snapshot, vec![format!("--data-dir={SCRATCH}/trial")], 1).await?;

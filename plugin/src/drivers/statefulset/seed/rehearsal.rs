@@ -68,5 +68,5 @@ async fn try_out<K: api::Object<DynamicType = ()>>(api: &Api<K>, object: &K) -> 
 /// Admission comes before the name is found taken. Quotas and permissions are checked for the plan as a whole.
 fn is_no_verdict(error: &ApiError) -> bool {
     let message = error.message().unwrap_or_default();
-    error.is_conflict() || message.contains("exceeded quota") || message.contains("cannot create resource")
+    error.is_conflict() || error.exceeded_quota().is_some() || message.contains("cannot create resource")
 }
