@@ -8,7 +8,8 @@ export PATH := $(shell tools/fetch --path):$(PATH)
 LAB := tests/lab/lab
 IN_LAB := tests/lab/with-lab $(LAB) inside
 LAB_TESTS := cargo test $(CARGO_FLAGS) --offline --test lab --
-LOOPBACK_TESTS := cargo test $(CARGO_FLAGS) --test loopback -- --test-threads 4
+LOOPBACK_TESTS := cargo test $(CARGO_FLAGS) --test loopback -- --test-threads 4 \
+	$$([ -n "$$CI" ] || command -v etcd-forky >/dev/null || echo --skip passwords::)
 # Test targets that need servers say so with required-features; the others belong to the unit level.
 SERVERLESS_TESTS = $$(cargo metadata --no-deps --format-version 1 | \
 	jq -r '.packages[].targets[] | select(.kind == ["test"] and (."required-features" | not)) | "--test=" + .name')
