@@ -32,7 +32,7 @@ help: ## List the targets
 	@echo 'FILTER=WORD runs only the tests with WORD in their name. KEEP=1 leaves the lab up, and uses it again.'
 
 demo: build ## Watch a scale be denied, then etcd grow and shrink under a writing client
-	@if $(LAB) check; then LAB_NODES='1 1' $(IN_LAB) tests/demo; else \
+	@if $(LAB) check; then $(IN_LAB) tests/demo; else \
 		echo 'Showing the denial with servers on loopback instead.'; \
 		tools/fetch etcd kubernetes helm && $(TARGET_DIR)/debug/loopback-demo; fi
 
@@ -98,7 +98,7 @@ oracle: build
 	@tools/fetch etcd kubernetes helm
 	cargo test $(CARGO_FLAGS) --test oracle -- --test-threads 5 $(FILTER)
 
-lab: build ## Run the tests on a real four-node cluster
+lab: build ## Run the tests on a real cluster of two to four nodes
 	@if $(LAB) check; then tools/fetch lab && \
 		MEANWHILE='$(MAKE) lab-release' tests/lab/with-lab $(MAKE) lab-shared lab-exclusive; \
 	$(ELSE_SKIP_LAB); fi

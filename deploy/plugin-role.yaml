@@ -9,6 +9,12 @@ rules:
   - {apiGroups: [apps], resources: [statefulsets], verbs: [get, list]}
   - {apiGroups: [""], resources: [namespaces, nodes, persistentvolumeclaims, pods], verbs: [get, list]}
   - {apiGroups: [""], resources: [configmaps, pods/log, secrets, services], verbs: [get]}
+  # Why a Pod does not run, and whether the webhook guards it.
+  - {apiGroups: [""], resources: [events], verbs: [list]}
+  - {apiGroups: [apps], resources: [controllerrevisions], verbs: [get]}
+  - {apiGroups: [admissionregistration.k8s.io], resources: [validatingwebhookconfigurations], verbs: [list]}
+  # The Event that says who ran a command.
+  - {apiGroups: [""], resources: [events], verbs: [create]}
   # Reach them. A WebSocket is a `get`, and newer API servers ask for `create` as well.
   - {apiGroups: [""], resources: [pods/exec, pods/portforward], verbs: [get, create]}
   # The ledger, and the lock in it.
@@ -30,7 +36,7 @@ rules:
   - {apiGroups: [apps], resources: [statefulsets], verbs: [create]}
   - {apiGroups: [""], resources: [secrets, services], verbs: [create]}
   - {apiGroups: [""], resources: [configmaps], verbs: [create, patch]}
-  - {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [get, create]}
+  - {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [get, create, patch]}
   # Cluster API.
   - {apiGroups: [cluster.x-k8s.io], resources: [machines], verbs: [list, patch, delete]}
   - {apiGroups: [cluster.x-k8s.io], resources: [clusters], verbs: [get, patch]}

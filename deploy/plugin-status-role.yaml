@@ -9,7 +9,9 @@ rules:
   - {apiGroups: [apps], resources: [statefulsets], verbs: [get, list]}
   - {apiGroups: [""], resources: [namespaces, nodes, persistentvolumeclaims, pods], verbs: [get, list]}
   - {apiGroups: [""], resources: [configmaps, pods/log, secrets, services], verbs: [get]}
-  - {apiGroups: [""], resources: [resourcequotas], verbs: [list]}
+  - {apiGroups: [""], resources: [events, resourcequotas], verbs: [list]}
+  - {apiGroups: [apps], resources: [controllerrevisions], verbs: [get]}
+  - {apiGroups: [admissionregistration.k8s.io], resources: [validatingwebhookconfigurations], verbs: [list]}
   - {apiGroups: [""], resources: [pods/portforward], verbs: [get, create]}
   - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [get]}
   - {apiGroups: [cluster.x-k8s.io], resources: [machines], verbs: [list]}

@@ -5,8 +5,8 @@ use std::process::ExitCode;
 use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::commands::{
-    add, allow, certs, complete, create, endpoints, list, move_leader, recover, remove, repair, replace,
-    restore, scale, snapshot, status,
+    add, allow, certs, complete, create, ctl, defrag, endpoints, list, move_leader, recover, remove, repair,
+    replace, restore, scale, snapshot, status,
 };
 use crate::connect::kubeconfig::Context;
 use crate::connect::kubectl_flags::KubectlFlags;
@@ -24,7 +24,7 @@ Examples:
 
 Exit codes:
   0  done, or healthy     3  refused: unsafe, not possible here, or lacking a flag
-  1  error                4  status: a member is unhealthy or alarmed
+  1  error                4  status: a member is unhealthy or alarmed; or --fail-on
   2  usage                5  status: no member serves a read";
 
 /// Scale, repair, back up and recover etcd without losing quorum.
@@ -50,6 +50,8 @@ pub(crate) enum Command {
     Snapshot(snapshot::Command),
     Restore(restore::Args),
     Recover(recover::Args),
+    Defrag(defrag::Args),
+    Ctl(ctl::Args),
     #[command(subcommand)]
     Certs(certs::Command),
     MoveLeader(move_leader::Args),
@@ -64,7 +66,7 @@ impl Cli {
         let context = Context::new(self.kubectl);
         let done = |()| ExitCode::SUCCESS;
         match self.command {
-            Command::List(args) => list::run(&context, args).await.map(done),
+            Command::List(args) => list::run(&context, args).await,
             Command::Status(args) => status::run(&context, args).await,
             Command::Scale(args) => scale::run(&context, args).await.map(done),
             Command::Add(args) => add::run(&context, args).await.map(done),
@@ -74,6 +76,8 @@ impl Cli {
             Command::Snapshot(command) => snapshot::run(&context, command).await.map(done),
             Command::Restore(args) => restore::run(&context, args).await.map(done),
             Command::Recover(args) => recover::run(&context, args).await.map(done),
+            Command::Defrag(args) => defrag::run(&context, args).await.map(done),
+            Command::Ctl(args) => ctl::run(&context, args).await,
             Command::Certs(command) => certs::run(&context, command).await.map(done),
             Command::MoveLeader(args) => move_leader::run(&context, args).await.map(done),
             Command::Endpoints(args) => endpoints::run(&context, args).await.map(done),

@@ -5,6 +5,7 @@ mod commands;
 mod connect;
 mod diagnosis;
 mod drivers;
+mod inspect;
 mod jobs;
 #[cfg(test)]
 mod manual;

@@ -73,8 +73,6 @@ fn enter_the_lab(words: &[String]) {
         .arg("inside")
         .arg(env::current_exe().expect("the running program has a path"))
         .args(words)
-        // More control planes on one host would only add noise.
-        .env("LAB_NODES", env::var("LAB_NODES").unwrap_or_else(|_| "1 1".to_owned()))
         .status()
         .expect("with-lab starts");
     assert!(status.success(), "with-lab ended with {status}");

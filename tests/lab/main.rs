@@ -1,4 +1,4 @@
-//! Tests on a real four-node cluster with the chart installed. Run them with `make lab`.
+//! Tests on a real cluster with the chart installed. Run them with `make lab`.
 
 /// Each of these keeps to its namespace, so they run side by side.
 mod shared {
@@ -17,7 +17,7 @@ mod shared {
 }
 
 /// These touch nodes or the chart. They run after the others, one at a time and in alphabetical order, which
-/// puts those that take control planes away last.
+/// puts those that add control planes, and take them away, last.
 mod exclusive {
     mod chart;
     mod drain;

@@ -19,6 +19,9 @@ mod teardown;
 // The plugin, on StatefulSets.
 mod bad_input;
 mod create;
+mod ctl;
+mod defrag;
+mod diagnosis;
 mod kubectl;
 mod remove;
 mod repair;

@@ -151,3 +151,40 @@ fn endpoints_lists_the_live_voters() {
     etcd.crash_minority(&[1]);
     assert_eq!(listed(), [0, 2].map(|ordinal| etcd.ctl.endpoint(ordinal)));
 }
+
+#[test]
+fn endpoints_from_the_spec_need_no_member() {
+    let etcd = EtcdSet::of(2);
+    let live = etcd.plugin("endpoints").succeeds().stdout.clone();
+    (0..2).for_each(|ordinal| etcd.crash(ordinal));
+
+    etcd.plugin("endpoints").exits(1);
+    assert_eq!(etcd.plugin("endpoints --from-spec").succeeds().stdout, live);
+}
+
+#[test]
+fn commands_take_the_only_etcd_and_say_who_ran_them() {
+    let etcd = Layout::of(3).edit_container(|it| it["image"] = "loopback.test/etcd:3.5.16".into()).start();
+    etcd.ctl.make_leader(0);
+    let commands = || {
+        let events = etcd.list("events?fieldSelector=reason%3DCommandRun");
+        Vec::from_iter(events.iter().map(|it| it["message"].as_str().unwrap().to_owned()))
+    };
+
+    etcd.plugin("move-leader sts/etcd etcd-1 --dry-run").succeeds().says("etcd-1 would lead");
+    etcd.plugin("scale --replicas 2 --dry-run").succeeds().says("Remove etcd-2");
+    etcd.dry_run("set image sts/etcd etcd=loopback.test/etcd:3.7.0").warns("to 3.6 before 3.7.0");
+    assert_eq!((etcd.ctl.leader(), commands().len()), (0, 0));
+
+    for line in ["move-leader sts/etcd etcd-1", "scale --replicas 2 --yes", "allow sts/etcd --for 5m"] {
+        etcd.plugin(&format!("{line} --as dana --as-group system:masters")).succeeds();
+    }
+    let mut recorded = commands();
+    recorded.sort();
+    assert_eq!(
+        recorded,
+        ["allow --for 5m", "move-leader etcd-1", "scale --replicas 2"]
+            .map(|it| format!("dana ran: kubectl etcd {it}"))
+    );
+    etcd.plugin("list").succeeds().says("overridden");
+}

@@ -106,16 +106,13 @@ impl Command {
         self.spawn().wait()
     }
 
-    /// For kubectl. A busy machine can keep a review past its 3 s, which is no verdict, so this asks up to three times.
+    /// For kubectl. A busy machine can keep a review past its 3 s, which is no verdict, so this then asks again.
     #[track_caller]
     pub fn run_for_a_verdict(self) -> Output {
-        for _ in 0..2 {
-            let output = self.clone().run();
-            if output.ok() || !is_late(&output.stderr) {
-                return output;
-            }
-        }
-        self.run()
+        eventually("a review ends in time", || match self.clone().run() {
+            late if !late.ok() && is_late(&late.stderr) => Err(late),
+            output => Ok(output),
+        })
     }
 
     /// Runs it again and again, until it succeeds.

@@ -6,7 +6,7 @@ use std::time::Duration;
 use serde_json::{Value, json};
 
 use crate::api::{Api, Reply, name_of};
-use crate::command::{Command, Output, repository};
+use crate::command::{Command, Output, Running, repository};
 use crate::wait::eventually;
 
 pub struct Namespace {
@@ -73,7 +73,13 @@ impl Namespace {
         let own = script
             .replace("-n db", &format!("-n {}", self.namespace))
             .replace(" db:", &format!(" {}:", self.namespace));
-        std::fs::write(directory.join("runbook.sh"), own).expect("the script is written");
+        self.agreeing_to(&own, directory)
+    }
+
+    /// Printed commands, on a terminal whose user says yes.
+    #[track_caller]
+    pub fn agreeing_to(&self, printed: &str, directory: &Path) -> Command {
+        std::fs::write(directory.join("runbook.sh"), printed).expect("the script is written");
         let in_terminal = "script --quiet --return --command 'bash -e runbook.sh' /dev/null";
         self.shell
             .clone()
@@ -82,6 +88,14 @@ impl Namespace {
             .stdin("y\n".repeat(5))
             .deadline(Duration::from_secs(600))
             .env("TERM", "dumb")
+    }
+
+    /// Kills a plugin with SIGKILL, and frees its lock, to spare the next one the wait for its heartbeat to lapse.
+    pub fn kill_and_unlock(&self, plugin: Running) {
+        drop(plugin);
+        if let Some(lease) = self.find("leases/etcd-guard-sts-etcd") {
+            self.api.update(&lease, &json!({"spec": {"holderIdentity": null}}));
+        }
     }
 
     /// Creates `object` in the namespace, with its status.

@@ -31,6 +31,7 @@ pub struct MemberStatus {
 pub struct Finding {
     pub code: String,
     pub severity: String,
+    pub cause: Option<String>,
     pub message: String,
     pub fix: Option<String>,
 }

@@ -8,7 +8,7 @@ use serde::Serialize;
 use crate::connect::endpoint_flags::EndpointFlags;
 use crate::connect::etcd::Etcd;
 use crate::connect::kubeconfig::Context;
-use crate::jobs::overrides;
+use crate::jobs::{event, overrides};
 use crate::terminal::duration;
 use crate::terminal::error::{Error, Result};
 use crate::terminal::output;
@@ -52,7 +52,10 @@ pub(crate) async fn run(context: &Context, args: Args) -> Result<()> {
     let allow_until = (!args.length.is_zero()).then_some(end);
 
     if let Some(place) = etcd.in_kubernetes() {
-        overrides::set(&place.kube, &etcd.topology().await?, allow_until).await?;
+        let topology = etcd.topology().await?;
+        overrides::set(&place.kube, &topology, allow_until).await?;
+        event::record(&etcd, &topology, &format!("allow --for {}", humantime::format_duration(args.length)))
+            .await;
     }
     output::show(context.format, &Override { allow_until }, || match allow_until {
         Some(end) => format!(

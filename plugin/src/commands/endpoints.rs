@@ -3,6 +3,8 @@
 use std::net::IpAddr;
 
 use etcd_guard_shared::assess::{MemberDetail, Observation};
+use etcd_guard_shared::hosts::Topology;
+use etcd_guard_shared::quorum::SeatState;
 use etcd_guard_shared::spec::Url;
 use serde::Serialize;
 
@@ -15,6 +17,7 @@ use crate::terminal::output;
 const AFTER_HELP: &str = "\
 Examples:
   kubectl etcd endpoints sts/etcd -n db
+  kubectl etcd endpoints sts/etcd -n db --from-spec
   kube-apiserver --etcd-servers=$(kubectl etcd endpoints -n db) ...";
 
 /// Print the live voters' client URLs on one line, ready for --etcd-servers
@@ -23,6 +26,9 @@ Examples:
 pub(crate) struct Args {
     /// The etcd [default: the namespace's only one]
     target: Option<String>,
+    /// Go by the Pods' settings and ask no member, so that it works while none runs
+    #[arg(long, conflicts_with = "endpoints")]
+    from_spec: bool,
     #[command(flatten)]
     endpoints: EndpointFlags,
 }
@@ -50,6 +56,58 @@ struct Pod {
 
 pub(crate) async fn run(context: &Context, args: Args) -> Result<()> {
     let etcd = Etcd::open(context, args.target.as_deref(), &args.endpoints).await?;
+    let endpoints =
+        if args.from_spec { intended(&etcd, &etcd.topology().await?)? } else { live(&etcd).await? };
+    let result = Endpoints { endpoints };
+    output::show(context.format, &result, || result.endpoints.join(","))
+}
+
+fn intended(etcd: &Etcd, topology: &Topology) -> Result<Vec<String>> {
+    let hosts = || {
+        let wanted = topology.hosts.iter().filter(|host| host.state == SeatState::Open);
+        wanted.filter_map(|host| Some((host, host.template().or(host.pod.as_deref())?)))
+    };
+    let mut endpoints = Vec::new();
+    for (host, pod) in hosts() {
+        let others = hosts().filter(|(other, _)| other.name != host.name);
+        let addresses = Addresses {
+            advertised: pod.settings.client_urls.clone(),
+            advertised_by_others: others.flat_map(|(_, other)| other.settings.client_urls.clone()).collect(),
+            peer: pod.settings.peer_urls.clone(),
+            pod: host.template().map(|_| Pod {
+                name: host.name.clone(),
+                address: None,
+                client_port: pod.client_port(),
+            }),
+        };
+        // A script or the Pod's address may stand in the settings. Its name in DNS is known all the same.
+        let in_dns = || {
+            let (service, namespace) =
+                (pod.pod.spec.as_ref()?.subdomain.as_ref()?, pod.pod.metadata.namespace.as_ref()?);
+            Some(Url {
+                host: format!("{}.{service}.{namespace}.svc", host.name),
+                port: pod.client_port(),
+                ..pod.loopback_url()
+            })
+        };
+        let unknown = || {
+            Error::Failed(format!(
+                "the spec does not show a client URL of {}.\nLeave --from-spec out, to ask the members.",
+                host.name
+            ))
+        };
+        endpoints.push(addresses.own_client_url().or_else(in_dns).ok_or_else(unknown)?.to_string());
+    }
+    if endpoints.is_empty() {
+        return Err(Error::Failed(format!(
+            "etcd {} has 0 replicas, or no Pod spec.\nRaise them, or leave --from-spec out.",
+            etcd.name.title()
+        )));
+    }
+    Ok(endpoints)
+}
+
+async fn live(etcd: &Etcd) -> Result<Vec<String>> {
     let seen = etcd.observe().await?.0;
     if let Some(why) = &seen.blind {
         return Err(etcd.unreadable(why));
@@ -69,8 +127,7 @@ pub(crate) async fn run(context: &Context, args: Args) -> Result<()> {
             Error::Failed(format!("etcd {} has no voter that a client could use.", etcd.name.title()));
         return Err(error.and(format!("To see why: {}", etcd.name.command("status", ""))));
     }
-    let result = Endpoints { endpoints };
-    output::show(context.format, &result, || result.endpoints.join(","))
+    Ok(endpoints)
 }
 
 impl Addresses {

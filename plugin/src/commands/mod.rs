@@ -5,6 +5,8 @@ pub(crate) mod allow;
 pub(crate) mod certs;
 pub(crate) mod complete;
 pub(crate) mod create;
+pub(crate) mod ctl;
+pub(crate) mod defrag;
 pub(crate) mod endpoints;
 pub(crate) mod list;
 pub(crate) mod move_leader;

@@ -9,7 +9,7 @@ use crate::connect::etcd::Etcd;
 use crate::connect::kubeconfig::Context;
 use crate::connect::member::{self, TargetAndMember};
 use crate::drivers::Observed;
-use crate::jobs::refused;
+use crate::jobs::{DryRunFlag, event, refused};
 use crate::terminal::error::{Error, Result};
 use crate::terminal::output;
 
@@ -23,14 +23,18 @@ Examples:
 #[command(after_help = EXAMPLES)]
 pub(crate) struct Args {
     #[command(flatten)]
+    dry_run: DryRunFlag,
+    #[command(flatten)]
     words: TargetAndMember,
 }
 
 #[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
 struct Leader<'a> {
     id: MemberId,
     name: &'a str,
     moved: bool,
+    dry_run: bool,
 }
 
 pub(crate) async fn run(context: &Context, args: Args) -> Result<()> {
@@ -40,7 +44,10 @@ pub(crate) async fn run(context: &Context, args: Args) -> Result<()> {
     let at = Observed::new(&etcd, &transaction);
     let successor = successor(&etcd, at.seen, member)?;
 
-    if !successor.leader {
+    let dry_run = args.dry_run.is_set();
+    if !successor.leader && !dry_run {
+        event::record(&etcd, &at.seen.topology, &format!("move-leader {}", output::quoted(&successor.name)))
+            .await;
         let moved = async { at.leader()?.move_leader(successor.id).await }.await;
         // An error does not mean that it did not happen, so etcd has the last word either way.
         let after = etcd.begin(&Scope::default()).await?.into_seen();
@@ -56,10 +63,13 @@ pub(crate) async fn run(context: &Context, args: Args) -> Result<()> {
             )));
         }
     }
-    let leader = Leader { id: successor.id, name: &successor.name, moved: !successor.leader };
-    let when = if leader.moved { "now" } else { "already" };
-    output::show(context.format, &leader, || {
-        format!("{} {when} leads etcd {}.", leader.name, etcd.name.title())
+    let leader =
+        Leader { id: successor.id, name: &successor.name, moved: !successor.leader && !dry_run, dry_run };
+    let (name, title) = (leader.name, etcd.name.title());
+    output::show(context.format, &leader, || match (successor.leader, dry_run) {
+        (true, _) => format!("{name} already leads etcd {title}."),
+        (false, true) => format!("{name} would lead etcd {title}.\nDry run: nothing was changed."),
+        (false, false) => format!("{name} now leads etcd {title}."),
     })
 }
 

@@ -22,7 +22,7 @@ Examples:
 /// Leadership moves first if it leads. From a StatefulSet, only the highest ordinal can go, or a member that has
 /// no Pod to return to. k3s and RKE2 are asked to do it, through an annotation on the Node.
 #[derive(clap::Args)]
-#[command(after_help = EXAMPLES)]
+#[command(after_help = EXAMPLES, override_usage = "kubectl etcd remove [OPTIONS] <TARGET> <MEMBER>")]
 pub(crate) struct Args {
     #[command(flatten)]
     change: ChangeFlags,

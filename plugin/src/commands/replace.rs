@@ -21,7 +21,7 @@ Examples:
 /// In a StatefulSet: remove the member, wipe its volume and join again, with no other member restarted. On Machines:
 /// delete the Machine, and wait for the one that its controller makes.
 #[derive(clap::Args)]
-#[command(after_help = EXAMPLES)]
+#[command(after_help = EXAMPLES, override_usage = "kubectl etcd replace [OPTIONS] <TARGET> <MEMBER>")]
 pub(crate) struct Args {
     #[command(flatten)]
     change: ChangeFlags,

@@ -24,8 +24,7 @@ Examples:
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub(crate) struct Args {
-    /// sts/NAME, cluster/NAME or a bare name
-    #[arg(required_unless_present = "endpoints")]
+    /// sts/NAME, cluster/NAME or a bare name [default: the namespace's only etcd]
     target: Option<String>,
     /// The number of voters to end with
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u8).range(..=MOST_MEMBERS as i64), allow_negative_numbers = true)]

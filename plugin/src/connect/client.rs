@@ -6,11 +6,11 @@ use std::time::{Duration, Instant};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use etcd_guard_shared::credentials::Tls;
-use http::header::AUTHORIZATION;
-use http::{Request, Uri};
+use http::header::{AUTHORIZATION, UPGRADE};
+use http::{Request, StatusCode, Uri};
 use hyper_rustls::{FixedServerNameResolver, HttpsConnectorBuilder, MaybeHttpsStream};
-use hyper_util::client::legacy::connect::HttpConnector;
 use hyper_util::client::legacy::connect::proxy::{SocksV5, Tunnel};
+use hyper_util::client::legacy::connect::{Connected, HttpConnector, capture_connection};
 use hyper_util::client::proxy::matcher::Matcher;
 use hyper_util::rt::{TokioExecutor, TokioIo};
 use kube::client::{Body, ConfigExt};
@@ -63,9 +63,15 @@ pub(super) fn build(mut config: Config, timeout: Duration, logs_requests: bool) 
                 request.headers_mut().insert(AUTHORIZATION, token);
             }
             let (line, started) = (format!("{} {}", request.method(), request.uri()), Instant::now());
+            let upgrade = request.headers().contains_key(UPGRADE).then(|| capture_connection(&mut request));
             let response = tokio::time::timeout(timeout, http.request(request))
                 .await
                 .map_err(|_| "request timed out")??;
+            // The API server closes the connection after a port-forward or exec that has failed, and does not say so.
+            if let Some(connection) = upgrade.filter(|_| response.status() != StatusCode::SWITCHING_PROTOCOLS)
+            {
+                connection.connection_metadata().iter().for_each(Connected::poison);
+            }
             if logs_requests {
                 output::note(format_args!(
                     "{line} {} in {} ms",

@@ -78,9 +78,10 @@ impl Context {
     async fn config(&self) -> Result<Config> {
         let (flags, files) = (&self.flags, self.kubeconfig_files());
         let merge = |merged: Kubeconfig, file: &PathBuf| {
-            let mut next = Kubeconfig::read_from(file)?;
+            let mut next =
+                Kubeconfig::read_from(file).map_err(|error| format!("{}: {error}", file.display()))?;
             next.current_context.take_if(|name| name.is_empty());
-            merged.merge(next)
+            merged.merge(next).map_err(|error| error.to_string())
         };
         let mut kubeconfig = files.iter().try_fold(Kubeconfig::default(), merge).map_err(unusable)?;
         if flags

@@ -1,14 +1,16 @@
 //! The one value that `status` prints. Its fields are the JSON output, and so a promise.
 
+use std::collections::BTreeSet;
 use std::fmt;
 
 use anstyle::Style;
-use etcd_guard_shared::assess::{MemberDetail, Observation};
+use etcd_guard_shared::assess::MemberDetail;
 use etcd_guard_shared::hosts::Target;
 use etcd_guard_shared::quorum::{Health, Member, MemberId};
 use serde::Serialize;
 
-use super::findings::{self, Finding};
+use super::findings::{self, Finding, Severity};
+use super::space::{self, Space};
 use super::state::{State, is_only_blind};
 use crate::terminal::output::{BAD, DOUBTFUL, GOOD};
 
@@ -19,6 +21,9 @@ pub(crate) struct Report {
     pub title: String,
     #[serde(flatten)]
     pub summary: Summary,
+    /// With `--verify`, the revision at which the members' hashes were compared.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub verified_revision: Option<u64>,
     pub credentials: Option<String>,
     pub members: Vec<MemberRow>,
     pub findings: Vec<Finding>,
@@ -33,6 +38,8 @@ pub(crate) struct Summary {
     pub product: Option<&'static str>,
     pub condition: Condition,
     pub quorum: bool,
+    /// An alarm stands, or the next write will raise one.
+    pub refuses_writes: bool,
     pub voters: usize,
     pub healthy_voters: usize,
     pub fault_tolerance: usize,
@@ -43,7 +50,7 @@ pub(crate) struct Summary {
 #[serde(rename_all = "kebab-case")]
 pub(crate) enum Condition {
     Healthy,
-    /// It serves, with a member that is unhealthy or alarmed.
+    /// It serves, with a member that is unhealthy, alarmed or full.
     Degraded,
     /// No member serves a read.
     NoQuorum,
@@ -68,7 +75,11 @@ pub(crate) struct MemberRow {
     pub zone: Option<String>,
     pub version: Option<String>,
     pub db_size: Option<u64>,
+    pub db_size_in_use: Option<u64>,
     pub db_quota: Option<u64>,
+    pub revision: Option<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub hash: Option<u32>,
     pub raft_term: Option<u64>,
     pub raft_index: Option<u64>,
     pub lag: Option<u64>,
@@ -83,22 +94,34 @@ impl Report {
         Self {
             // A list of endpoints would bury the answer, unless it is they that fail.
             title: if seen.blind.is_some() { state.name.title() } else { seen.topology.title() },
-            summary: Summary::of(seen),
+            summary: Summary::of(state),
+            verified_revision: state.hashes().next().map(|(_, hash)| hash.revision),
             credentials: seen.credentials.clone(),
             members: members.map(|(member, detail)| MemberRow::of(state, member, detail)).collect(),
             findings: findings::of(state),
         }
     }
+
+    pub(crate) fn exit_code(&self, fail_on: Option<Severity>) -> u8 {
+        match self.summary.condition.exit_code() {
+            0 if Severity::is_reached(fail_on, &self.findings) => Condition::Degraded.exit_code(),
+            code => code,
+        }
+    }
 }
 
 impl Summary {
-    pub(crate) fn of(seen: &Observation) -> Self {
+    fn of(state: &State) -> Self {
+        let seen = &state.seen;
         let (cluster, target) = (&seen.cluster, seen.topology.target.as_ref());
         let is_ailing = cluster.members.iter().any(|member| member.health != Health::Healthy);
+        let is_full = |member| Space::of(seen, member).is_some_and(Space::is_full);
+        let refuses_writes = !seen.alarms().is_empty() || cluster.members.iter().any(is_full);
+        let differs = BTreeSet::from_iter(state.hashes().map(|(_, hash)| hash.value)).len() > 1;
         let condition = match cluster.has_quorum() {
             _ if is_only_blind(seen) => Condition::Unknown,
             false => Condition::NoQuorum,
-            true if is_ailing || seen.history.contest.is_some() || !seen.alarms().is_empty() => {
+            true if is_ailing || seen.history.contest.is_some() || refuses_writes || differs => {
                 Condition::Degraded
             }
             true => Condition::Healthy,
@@ -109,6 +132,7 @@ impl Summary {
             product: seen.topology.policy.product,
             condition,
             quorum: cluster.has_quorum(),
+            refuses_writes,
             voters: cluster.voter_count(),
             healthy_voters: cluster.count_voters(Health::Healthy),
             fault_tolerance: cluster.fault_tolerance(),
@@ -124,6 +148,7 @@ impl Summary {
             product: None,
             condition: Condition::Unknown,
             quorum: false,
+            refuses_writes: false,
             voters: 0,
             healthy_voters: 0,
             fault_tolerance: 0,
@@ -148,7 +173,10 @@ impl MemberRow {
             zone: state.zone(member),
             version: status.map(|status| status.version.clone()),
             db_size: status.map(|status| status.db_size),
-            db_quota: state.quota(member),
+            db_size_in_use: status.map(|status| status.db_size_in_use),
+            db_quota: space::quota(&state.seen, member),
+            revision: status.map(|status| status.revision),
+            hash: state.hashes().find(|(id, _)| **id == member.id).map(|(_, hash)| hash.value),
             raft_term: status.map(|status| status.term),
             raft_index: status.map(|status| status.committed),
             lag: detail.lag,

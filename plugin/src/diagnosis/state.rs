@@ -1,19 +1,15 @@
 //! All that a diagnosis goes by.
 
 use etcd_guard_shared::assess::Observation;
-use etcd_guard_shared::credentials::MountedCertificate;
-use etcd_guard_shared::etcd::Status;
+use etcd_guard_shared::etcd::{Hash, Status};
 use etcd_guard_shared::hosts::{EtcdPod, Host, HostNode};
 use etcd_guard_shared::names::is_name;
 use etcd_guard_shared::printable;
-use etcd_guard_shared::quorum::Member;
+use etcd_guard_shared::quorum::{Member, MemberId};
 
+use super::Background;
 use crate::connect::name::Name;
 use crate::drivers;
-use crate::terminal::output::command_line;
-
-/// What etcd allows when `--quota-backend-bytes` is not set.
-const DEFAULT_QUOTA: u64 = 2 << 30;
 
 pub(crate) struct State {
     pub name: Name,
@@ -21,41 +17,13 @@ pub(crate) struct State {
     pub background: Background,
 }
 
-/// What only findings need.
-#[derive(Default)]
-pub(crate) struct Background {
-    pub certificates: Vec<MountedCertificate>,
-    pub peer_service: Option<PeerService>,
-    /// The plugin that is changing this etcd right now.
-    pub lock_holder: Option<String>,
-    /// The ResourceQuota that has no room for the ledger's Lease.
-    pub full_quota: Option<String>,
-}
-
-/// The Service that gives a StatefulSet's Pods their names.
-pub(crate) struct PeerService {
-    pub name: String,
-    pub publishes: Publishes,
-}
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Publishes {
-    AllPods,
-    ReadyPods,
-    /// There is no such Service.
-    Nothing,
-}
-
 impl State {
     pub(super) fn status(&self, member: &Member) -> Option<&Status> {
         self.seen.detail(member.id)?.status.as_ref()
     }
 
-    pub(super) fn quota(&self, member: &Member) -> Option<u64> {
-        let configured = || {
-            Some(self.seen.host_of(member.id)?.pod.as_ref()?.settings.quota_bytes.unwrap_or(DEFAULT_QUOTA))
-        };
-        self.status(member).and_then(|status| status.db_quota).or_else(configured)
+    pub(super) fn hashes(&self) -> impl Iterator<Item = (&MemberId, &Hash)> {
+        self.background.hashes.iter().flatten().flatten()
     }
 
     pub(super) fn node(&self, member: &Member) -> Option<String> {
@@ -73,25 +41,6 @@ impl State {
 
     pub(super) fn logs(&self, etcd: &EtcdPod) -> String {
         self.name.kubectl(&["logs", pod_name(etcd), "-c", &etcd.container.name, "--tail=20"])
-    }
-
-    /// An etcdctl command for one member: in its own Pod where there is one, since the credentials are there.
-    pub(super) fn etcdctl(&self, member: &Member, arguments: &str) -> String {
-        let start = match self.seen.host_of(member.id).and_then(|host| self.pod(host)) {
-            Some(etcd) => {
-                let (exec, flags) = (
-                    ["exec", pod_name(etcd), "-c", &etcd.container.name, "--", "etcdctl"],
-                    etcd.etcdctl_flags(),
-                );
-                self.name
-                    .kubectl(&exec.into_iter().chain(flags.iter().map(String::as_str)).collect::<Vec<_>>())
-            }
-            None => {
-                let urls = self.seen.detail(member.id).map(|detail| detail.listed.client_urls.join(","));
-                command_line(["etcdctl", "--endpoints", &urls.unwrap_or_default()])
-            }
-        };
-        format!("{start} {arguments}")
     }
 
     /// How to name a member to the plugin: by its name where that is plain and its own, or else by its ID.

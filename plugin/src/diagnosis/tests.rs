@@ -1,13 +1,15 @@
-use etcd_guard_shared::credentials::{CertificateFacts, CertificateRole, MountedCertificate};
+use etcd_guard_shared::etcd::Hash;
 use etcd_guard_shared::fixtures::{NOW, id};
 use etcd_guard_shared::ledger::Journal;
 use etcd_guard_shared::quorum::ManagedBy;
 use jiff::SignedDuration;
 
 use super::findings::{self, Code, Finding, Severity};
-use super::{PeerService, Publishes, State};
+use super::{Cause, Certificate, State};
 
-const ETCDCTL: &str = "kubectl -n db exec etcd-0 -c etcd -- etcdctl --endpoints=http://127.0.0.1:2379";
+const LOGS: &str = "kubectl -n db logs etcd-2 -c etcd --tail=20";
+const REPLACE: &str = "kubectl etcd replace sts/etcd -n db etcd-2 --delete-data";
+const COMPACT: &str = "kubectl etcd defrag sts/etcd -n db --compact";
 const REPAIR: &str = "kubectl etcd repair sts/etcd -n db";
 const REPAIR_AND_WIPE: &str = "kubectl etcd repair sts/etcd -n db --delete-data";
 
@@ -26,20 +28,95 @@ fn days(number: i64) -> SignedDuration {
     SignedDuration::from_hours(24 * number)
 }
 
+fn with_log(line: &str, error: &str) -> State {
+    let log = serde_json::json!({"level": "fatal", "msg": "failed", "error": error}).to_string();
+    State::of(line).with(|it| it.background.logs = [("etcd-2".to_owned(), log)].into())
+}
+
 #[test]
-fn a_dead_member_gets_the_command_for_its_kind_of_host() {
-    for (hosts, fix) in [
-        ("", "kubectl etcd replace sts/etcd -n db etcd-2 --delete-data"),
-        ("(machines)", "kubectl etcd replace cluster/prod -n db etcd-2"),
-        ("(control-plane)", "kubectl etcd remove control-plane etcd-2"),
+fn a_member_that_crashes_is_replaced_only_for_damaged_data_or_on_a_machine() {
+    const CRASHING: &str = "up up refuses+crashing";
+    let cause = |state: &State, says, fix| only(state, Code::MemberDown, says, Some(fix)).cause.unwrap();
+    assert_eq!(
+        cause(&with_log(CRASHING, "walpb: crc mismatch"), "its data is damaged", REPLACE),
+        Cause::DamagedData
+    );
+    assert_eq!(cause(&with_log(CRASHING, "no space left on device"), "larger volume", LOGS), Cause::DiskFull);
+    assert_eq!(
+        cause(&with_log(CRASHING, "permission denied"), "failed: permission denied", LOGS),
+        Cause::Crash
+    );
+    cause(&State::of(CRASHING), REPLACE, LOGS);
+    cause(
+        &State::of(&format!("{CRASHING} (machines)")),
+        "exit code 1",
+        "kubectl etcd replace cluster/prod -n db etcd-2",
+    );
+    let static_pod = State::of(&format!("{CRASHING} (control-plane)"));
+    cause(
+        &static_pod,
+        "kubectl etcd remove control-plane etcd-2",
+        "kubectl -n kube-system logs etcd-2 -c etcd --tail=20",
+    );
+}
+
+#[test]
+fn a_member_that_runs_or_is_starting_is_never_offered_a_replacement() {
+    for (member, cause) in [
+        ("hangs", Cause::Hung),
+        ("hangs+age=5", Cause::Restarting),
+        ("refuses+creating", Cause::Restarting),
+        ("refuses+creating+needs-missing", Cause::Configuration),
+        ("unprobed+no-pod", Cause::Restarting),
+        ("no-leader", Cause::CutOff),
     ] {
-        only(
-            &State::of(&format!("up up refuses+crashing {hosts}")),
-            Code::MemberDown,
-            "CrashLoopBackOff",
-            Some(fix),
-        );
+        let found = findings::of(&State::of(&format!("up up {member}")));
+        assert_eq!(found[0].cause, Some(cause), "{member}: {found:#?}");
+        assert!(!format!("{found:?}").contains("--delete-data"), "{member}: {found:#?}");
     }
+}
+
+#[test]
+fn a_members_events_say_why_it_has_not_started_or_was_killed() {
+    for (member, reason, message, cause) in [
+        ("refuses+creating", "FailedAttachVolume", "Multi-Attach error", Cause::Mount),
+        ("refuses+crashing", "Unhealthy", "Liveness probe failed: timeout", Cause::LivenessProbe),
+    ] {
+        let found = |age| {
+            let event = serde_json::json!({"metadata": {}, "involvedObject": {"uid": "uid-etcd-2"}, "reason": reason, "message": message, "lastTimestamp": NOW - age});
+            let state = State::of(&format!("up up {member}"))
+                .with(|it| it.background.events = vec![serde_json::from_value(event).unwrap()]);
+            findings::of(&state).remove(0)
+        };
+        let recent = found(SignedDuration::from_mins(1));
+        assert!(recent.cause == Some(cause) && recent.message.contains(message), "{recent:#?}");
+        assert_ne!(found(days(1)).cause, Some(cause));
+    }
+}
+
+#[test]
+fn without_quorum_the_first_finding_has_each_cause() {
+    let first =
+        findings::of(&with_log("no-leader refuses+creating+needs-missing refuses+crashing", "bad flag"))
+            .remove(0);
+    assert_eq!((first.code, first.cause), (Code::NoQuorum, Some(Cause::Configuration)));
+    assert!(
+        first.message.contains("- etcd-1: its Pod cannot start: ConfigMap")
+            && first.message.contains("bad flag"),
+        "{first:#?}"
+    );
+}
+
+#[test]
+fn only_a_member_that_differs_from_a_majority_is_offered_a_replacement() {
+    let hashed = |values: [u32; 3]| {
+        let hashes =
+            (0..).zip(values).map(|(place, value)| (id(place), Hash { value, compacted: 0, revision: 9 }));
+        State::of("up up up").with(|it| it.background.hashes = Some(Ok(hashes.collect())))
+    };
+    assert!(findings::of(&hashed([1, 1, 1])).is_empty());
+    only(&hashed([1, 1, 2]), Code::HashMismatch, "etcd-0 and etcd-1: hash 1", Some(REPLACE));
+    only(&hashed([1, 2, 3]), Code::HashMismatch, "No one member", None);
 }
 
 #[test]
@@ -48,8 +125,7 @@ fn a_product_that_replaces_members_itself_is_not_fought() {
         State::of(line)
             .with(|it| it.seen.topology.policy.members = ManagedBy::Product { replace: "Ask the operator." })
     };
-    let logs = Some("kubectl -n db logs etcd-2 -c etcd --tail=20");
-    only(&managed("up up refuses+crashing"), Code::MemberDown, "Ask the operator.", logs);
+    only(&managed("up up refuses+crashing"), Code::MemberDown, "Ask the operator.", Some(LOGS));
     only(&managed("up up refuses+crashing+log=bootstrapped"), Code::LostData, "Ask the operator.", None);
     only(&managed("up up up refuses+unlisted"), Code::HostWithoutMember, "Ask the operator.", None);
     // It promotes its own learners, so `repair` leaves them.
@@ -65,20 +141,22 @@ fn what_a_join_or_a_shrink_has_left_is_found_with_no_journal() {
 
 #[test]
 fn no_command_is_offered_that_the_planner_would_refuse() {
-    let fixes = |line| findings::of(&State::of(line)).into_iter().filter_map(|it| it.fix).collect::<String>();
+    let all = |line| format!("{:?}", findings::of(&State::of(line)));
     // Removing the healthy one would leave one of two.
     let state = State::of("up up refuses+crashing (machines)");
     let member = &state.seen.cluster.members[1];
     let finding = Finding::new(Severity::Warning, Code::Alarm, "").or_replace("Then", &state, member);
     assert!(finding.message.contains("would lose quorum") && finding.fix.is_none(), "{finding:#?}");
     // No member can join while another is down.
-    assert!(!fixes("up up up refuses+crashing refuses+crashing").contains("etcd replace"));
+    assert!(!all("up up up refuses+crashing refuses+crashing").contains("etcd replace"));
+    assert!(!all("up+size=90+quota=100 up refuses+crashing").contains("etcd defrag"));
+    assert!(!all("up up hangs (storage=emptyDir)").contains("delete pod"));
 }
 
 #[test]
 fn a_name_that_is_odd_or_shared_gives_way_to_the_id() {
     for name in ["$(reboot)", "--yes", "etcd-1"] {
-        let state = State::of(&format!("up up refuses+crashing+name={name}"));
+        let state = with_log(&format!("up up refuses+crashing+name={name}"), "invalid database");
         let fix = format!("kubectl etcd replace sts/etcd -n db {} --delete-data", id(2));
         only(&state, Code::MemberDown, name, Some(&fix));
     }
@@ -119,27 +197,28 @@ fn alarms_of_a_kind_are_one_finding_and_outlive_their_member() {
     let errors = [id(1).0, 255].map(|id| format!("memberID:{id} alarm:NOSPACE"));
     let state =
         State::of("up up up").with(|it| it.seen.members[0].status.as_mut().unwrap().errors = errors.into());
-    only(
-        &state,
-        Code::Alarm,
-        "former member ff and etcd-1 raised a NOSPACE",
-        Some(&format!("{ETCDCTL} alarm disarm")),
-    );
+    only(&state, Code::Alarm, "former member ff and etcd-1 raised a NOSPACE", Some(COMPACT));
 }
 
 #[test]
 fn a_database_is_near_its_quota_from_80_percent() {
     assert!(findings::of(&State::of("up+size=79+quota=100")).is_empty());
-    only(&State::of("up+size=80+quota=100"), Code::NearQuota, "80%", Some(&format!("{ETCDCTL} defrag")));
+    only(&State::of("up+size=80+quota=100"), Code::NearQuota, "80%", Some(COMPACT));
+    let fragmented = State::of("up+size=102000000+in-use=1000000+quota=100000000");
+    let finding = only(&fragmented, Code::NearQuota, "102%", Some("kubectl etcd defrag sts/etcd -n db"));
+    assert_eq!(finding.severity, Severity::Critical);
+    assert!(findings::of(&State::of("up+size=3000000000")).is_empty(), "its quota cannot be the default");
 }
 
 #[test]
 fn a_certificate_is_named_from_30_days_before_its_end() {
     let ending_in = |left| {
-        let (not_before, not_after) = (NOW - days(365), NOW + days(left));
-        let facts = CertificateFacts { subject: "CN=etcd".into(), not_before, not_after, names: Vec::new() };
-        let certificate =
-            MountedCertificate { role: CertificateRole::Peer, source: "Secret tls".into(), facts };
+        let certificate = Certificate {
+            role: "peer",
+            is_authority: false,
+            source: "in Secret tls".into(),
+            not_after: NOW + days(left),
+        };
         State::of("up").with(|it| it.background.certificates = vec![certificate])
     };
     assert!(findings::of(&ending_in(30)).is_empty());
@@ -177,19 +256,6 @@ fn ephemeral_storage_is_named() {
 }
 
 #[test]
-fn a_peer_service_matters_when_it_hides_members() {
-    let with = |name: &str, publishes| {
-        State::of("up up up")
-            .with(|it| it.background.peer_service = Some(PeerService { name: name.into(), publishes }))
-    };
-    let patch = r#"kubectl -n db patch service etcd -p '{"spec":{"publishNotReadyAddresses":true}}'"#;
-    only(&with("etcd", Publishes::ReadyPods), Code::HiddenPeers, "not Ready", Some(patch));
-    only(&with("etcd", Publishes::Nothing), Code::HiddenPeers, "does not exist", None);
-    assert!(findings::of(&with("unused", Publishes::Nothing)).is_empty());
-    assert!(findings::of(&with("etcd", Publishes::AllPods)).is_empty());
-}
-
-#[test]
 fn a_leftover_force_new_cluster_is_named() {
     only(&State::of("up (flag=--force-new-cluster)"), Code::ForcesNewCluster, "--force-new-cluster", None);
 }
@@ -198,7 +264,7 @@ fn a_leftover_force_new_cluster_is_named() {
 fn quorum_lost_to_a_scale_down_is_answered_with_the_scale_that_undoes_it() {
     let state = State::of("no-leader unprobed+dropped+no-pod unprobed+dropped+no-pod");
     let fix = findings::of(&state).remove(0).fix.unwrap();
-    assert!(fix.starts_with("kubectl -n db scale sts/etcd --replicas=3\n"), "{fix}");
+    assert_eq!(fix, "kubectl -n db scale sts/etcd --replicas=3");
 }
 
 #[test]

@@ -50,9 +50,9 @@ impl From<Failure> for Failed {
     fn from(failure: Failure) -> Self {
         let error = Error::Failed(failure.to_string());
         let error = match &failure {
-            _ if failure.wants_login() => StepError::Fatal(
-                error.and("Changing members takes etcd's root role. Use credentials that have it."),
-            ),
+            _ if failure.wants_login() => {
+                StepError::Fatal(error.and("That takes etcd's root role. Use credentials that have it."))
+            }
             _ if failure.is_permanent() => StepError::Fatal(error),
             _ => StepError::Transient(error),
         };

@@ -3,6 +3,7 @@
 mod control_plane;
 mod endpoints;
 mod error;
+pub(crate) mod etcd_log;
 mod machines;
 mod members;
 mod pod_status;

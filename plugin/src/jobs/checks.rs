@@ -52,6 +52,19 @@ pub(super) fn knows_journal(at: Observed<'_>) -> Result<()> {
         .and("Upgrade the plugin, and finish it with: ".to_owned() + &at.etcd.name.command("repair", "")))
 }
 
+/// For a command that changes no member, and so must not take the place of one that does. True if it was interrupted itself.
+pub(super) fn resumes_or_is_alone(at: Observed<'_>, verb: &str) -> Result<bool> {
+    knows_journal(at)?;
+    super::restore::check_none_is_unfinished(&at.etcd.name, &at.seen.topology)?;
+    match &at.seen.ledger.journal {
+        Some(journal) if !journal.goal.tasks.is_empty() || journal.template.is_some() => {
+            let refusal = at.etcd.name.refusal(format!("has an unfinished `{}`.", journal.command));
+            Err(refusal.and(format!("Finish it first: {}", at.etcd.name.command("repair", ""))))
+        }
+        journal => Ok(journal.as_ref().is_some_and(|journal| journal.command.starts_with(verb))),
+    }
+}
+
 /// etcdutl restores a newer release's file without a word, and the member then refuses to start on it.
 pub(super) fn can_open(at: Observed<'_>, snapshot: &Snapshot) -> Result<()> {
     let image = at

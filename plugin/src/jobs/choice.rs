@@ -4,6 +4,7 @@ use etcd_guard_shared::gather::Scope;
 use etcd_guard_shared::transaction::Commit;
 
 use super::consent::ChangeFlags;
+use super::event;
 use crate::connect::etcd::Etcd;
 use crate::connect::member;
 use crate::terminal::error::{Error, Result};
@@ -47,6 +48,7 @@ pub(crate) async fn keep(etcd: &Etcd, typed: &str, flags: &ChangeFlags) -> Resul
         return Ok(());
     }
     flags.consent.ask()?;
+    event::record(etcd, &seen.topology, &format!("repair --keep {}", output::quoted(typed))).await;
     transaction.keep(&choice);
     match transaction.commit(|_| true).await? {
         Commit::Stored => Ok(()),

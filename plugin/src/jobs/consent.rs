@@ -13,6 +13,15 @@ pub(crate) struct Consent {
     /// Do not ask. Required without a terminal
     #[arg(short, long)]
     pub yes: bool,
+    #[command(flatten)]
+    dry_run: DryRunFlag,
+    /// Give up after this long. The same command then carries on from there
+    #[arg(long, value_name = "DURATION", value_parser = duration, default_value = "30m")]
+    pub timeout: Duration,
+}
+
+#[derive(Args, Clone, Copy)]
+pub(crate) struct DryRunFlag {
     /// Print the plan, and change nothing. With =server, also check the permissions for it
     #[arg(long, action = ArgAction::Set, num_args = 0..=1, require_equals = true, value_parser = dry_run)]
     #[arg(
@@ -22,9 +31,6 @@ pub(crate) struct Consent {
         value_name = "MODE"
     )]
     dry_run: DryRun,
-    /// Give up after this long. The same command then carries on from there
-    #[arg(long, value_name = "DURATION", value_parser = duration, default_value = "30m")]
-    pub timeout: Duration,
 }
 
 #[derive(clap::Args, Clone)]
@@ -46,6 +52,12 @@ enum DryRun {
     Server,
 }
 
+impl DryRunFlag {
+    pub(crate) fn is_set(self) -> bool {
+        self.dry_run != DryRun::None
+    }
+}
+
 impl Consent {
     /// For a plan that carries on from one that was agreed to.
     pub(crate) fn given(self) -> Self {
@@ -53,12 +65,12 @@ impl Consent {
     }
 
     pub(crate) fn is_dry_run(&self) -> bool {
-        self.dry_run != DryRun::None
+        self.dry_run.is_set()
     }
 
     /// Whether to ask the API server if the plan would be allowed.
     pub(crate) fn asks_server(&self) -> bool {
-        self.dry_run != DryRun::Client
+        self.dry_run.dry_run != DryRun::Client
     }
 
     /// As with kubectl, a `--timeout` of 0 means none.

@@ -6,7 +6,7 @@ use etcd_guard_shared::quorum::{Awaited, Health, Step, Who};
 use crate::drivers::why_it_waits;
 use crate::terminal::words::{count, series};
 
-pub(super) fn step(seen: &Observation, step: &Step) -> String {
+pub(crate) fn step(seen: &Observation, step: &Step) -> String {
     let host = |seat: &str| seen.topology.host(seat);
     let position = |seat: &str| host(seat).and_then(|host| host.position).unwrap_or_default();
     let volume = |seat: &str| {

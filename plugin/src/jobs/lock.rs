@@ -4,18 +4,22 @@ use std::time::{Duration, Instant};
 
 use async_trait::async_trait;
 use etcd_guard_shared::assess::Observation;
-use etcd_guard_shared::ledger::{self, Entry, Journal, Store};
+use etcd_guard_shared::ledger::{self, Entry, Journal, Precondition, Store};
 use etcd_guard_shared::quorum::Change;
 use etcd_guard_shared::transaction::{Commit, Transaction};
 use jiff::Timestamp;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
 
+use super::{Consent, event};
 use crate::connect::etcd::Etcd;
 use crate::drivers::{Recorder, StepError};
 use crate::terminal::error::{Error, Result};
 use crate::terminal::output;
 
 const HEARTBEAT: Duration = Duration::from_secs(2);
+
+/// A reservation lasts 2 minutes.
+const RENEWAL: Duration = Duration::from_secs(20);
 
 /// A holder that misses this many seconds of heartbeats is taken for dead. If it is not, its next write tells it.
 const SILENCE: Duration = Duration::from_secs(12);
@@ -32,11 +36,11 @@ pub(super) struct Lock<'a> {
     inherited: bool,
 }
 
-/// Waits until no live plugin holds the lock. Returns the lock of a dead one.
+/// Waits until no live plugin holds the lock, unless this is a dry run. Returns the lock of a dead one.
 ///
 /// Clocks differ, so this watches whether the heartbeat changes, and never how old it is.
-pub(super) async fn wait_until_free(etcd: &Etcd, timeout: Duration) -> Result<Option<ledger::Lock>> {
-    let Some(place) = etcd.in_kubernetes() else { return Ok(None) };
+pub(crate) async fn wait_until_free(etcd: &Etcd, consent: &Consent) -> Result<Option<ledger::Lock>> {
+    let Some(place) = etcd.in_kubernetes().filter(|_| !consent.is_dry_run()) else { return Ok(None) };
     let Some(mut held) = place.store().read().await?.lock else { return Ok(None) };
     output::note(format_args!(
         "etcd {} is locked by {}. Waiting to see whether that is still running.",
@@ -49,7 +53,7 @@ pub(super) async fn wait_until_free(etcd: &Etcd, timeout: Duration) -> Result<Op
         match place.store().read().await?.lock {
             None => return Ok(None),
             Some(now) if now == held => {}
-            Some(now) if started.elapsed() > PATIENCE.min(timeout) => return Err(locked(etcd, &now)),
+            Some(now) if started.elapsed() > PATIENCE.min(consent.timeout) => return Err(locked(etcd, &now)),
             Some(now) => (held, last_beat) = (now, Instant::now()),
         }
     }
@@ -82,6 +86,7 @@ impl<'a> Lock<'a> {
             is_free
         };
         if store.update(store.read().await?, lock.owner.as_ref(), take).await?.is_some() {
+            event::record(etcd, &seen.topology, &journal.command).await;
             return Ok(lock);
         }
         Err(store.read().await?.lock.map_or_else(
@@ -109,12 +114,25 @@ impl<'a> Lock<'a> {
         Ok(commit)
     }
 
+    /// Keeps a reservation that has no object to wait for from expiring. Returns only if the lock is lost.
+    pub(super) async fn keep_reserved(&self, change: &Change) -> Error {
+        loop {
+            tokio::time::sleep(RENEWAL).await;
+            let renew = |entry: &mut Entry| {
+                entry.ledger.reserve(change, Timestamp::now(), |_| Precondition::MemberList)
+            };
+            if let Err(StepError::Fatal(lost)) = self.edit(renew).await {
+                return lost;
+            }
+        }
+    }
+
     pub(super) async fn unreserve(&self, change: &Change) -> std::result::Result<(), StepError> {
         self.edit(|entry| entry.ledger.release(change)).await
     }
 
     /// `reached` is the observation in which the goal held. Short of that, the journal stays if there is work to finish.
-    pub(super) async fn release(&self, reached: Option<&Observation>, has_acted: bool) -> Result<()> {
+    pub(super) async fn release(&self, reached: Option<&Observation>, has_acted: bool) {
         let release = |entry: &mut Entry| {
             if let Some(seen) = reached {
                 // Only if no one has reserved since. The list is for a guard that is blind, and can do with an older one.
@@ -126,24 +144,25 @@ impl<'a> Lock<'a> {
             entry.lock = None;
         };
         // After a control plane's member is removed, one of the API servers fails its requests for a while.
-        let mut outcome = Ok(());
-        for _ in 0..3 {
+        for tries_left in (0..3).rev() {
             match self.edit(release).await {
-                Err(StepError::Transient(error)) => outcome = Err(error),
-                Ok(()) | Err(StepError::Fatal(_)) => return Ok(()),
+                Err(StepError::Transient(error)) if tries_left == 0 => not_released(&error),
+                Err(StepError::Transient(_)) => {}
+                Ok(()) | Err(StepError::Fatal(_)) => return,
             }
         }
-        outcome
     }
 
     /// For a command that keeps its own note of what is unfinished. Only a borrowed template keeps the journal.
-    pub(super) async fn release_for_good(mut self, reached: Option<&Observation>) -> Result<()> {
-        let entry = match self.store {
-            Some(store) => store.read().await?,
-            None => Entry::default(),
-        };
-        self.inherited = entry.ledger.journal.is_some_and(|journal| journal.template.is_some());
-        self.release(reached, false).await
+    pub(super) async fn release_for_good(mut self, reached: Option<&Observation>) {
+        let Some(store) = self.store else { return };
+        match store.read().await {
+            Ok(entry) => {
+                self.inherited = entry.ledger.journal.is_some_and(|journal| journal.template.is_some());
+                self.release(reached, false).await;
+            }
+            Err(error) => not_released(&error.into()),
+        }
     }
 
     /// Every write is a heartbeat too, and fails for good once the lock is another's.
@@ -180,6 +199,13 @@ impl Recorder for Lock<'_> {
     async fn note(&self, edit: &dyn for<'a> Fn(&'a mut Journal)) -> std::result::Result<(), StepError> {
         self.edit(|entry| entry.ledger.journal.iter_mut().for_each(edit)).await
     }
+}
+
+fn not_released(why: &Error) {
+    output::note(format_args!(
+        "The lock was not released, and lapses by itself: {}",
+        output::printable_lines(&why.to_string())
+    ));
 }
 
 fn lost(store: &Store) -> StepError {

@@ -4,11 +4,15 @@ mod advice;
 mod checks;
 pub(crate) mod choice;
 mod consent;
-mod describe;
+pub(crate) mod defrag;
+pub(crate) mod describe;
+pub(crate) mod event;
 mod lock;
 pub(crate) mod overrides;
+pub(crate) mod peer_service;
 mod report;
 pub(crate) mod restore;
+pub(crate) mod rollout;
 mod runner;
 
 use std::time::{Duration, Instant};
@@ -20,8 +24,9 @@ use etcd_guard_shared::quorum::{Goal, Health, Step, Task};
 use etcd_guard_shared::transaction::Transaction;
 
 pub(crate) use self::advice::{on_growth, on_helm_release, on_size, refused};
-pub(crate) use self::consent::{ChangeFlags, Consent};
+pub(crate) use self::consent::{ChangeFlags, Consent, DryRunFlag};
 use self::lock::Lock;
+pub(crate) use self::lock::wait_until_free;
 pub(crate) use self::report::Report;
 use self::runner::Runner;
 use crate::connect::etcd::Etcd;
@@ -40,6 +45,8 @@ const SETTLING_TIME: Duration = Duration::from_secs(20);
 pub(crate) struct Job {
     pub goal: Goal,
     pub notes: Notes,
+    /// To be deleted last. No task can say that: the first release would drop a ledger with a task that it does not know.
+    pub ready_nodes: Vec<String>,
     /// The interrupted command that this finishes.
     resumes: Option<String>,
 }
@@ -92,11 +99,7 @@ impl<'a> Operation<'a> {
         let consent = &self.flags.consent;
         // Which ledger it uses shows only in its objects.
         restore::check_none_is_unfinished(&self.etcd.name, &self.etcd.topology().await?)?;
-        let abandoned = if consent.is_dry_run() {
-            None
-        } else {
-            lock::wait_until_free(self.etcd, consent.timeout).await?
-        };
+        let abandoned = wait_until_free(self.etcd, consent).await?;
         let (transaction, job, steps) = self.prepare(decide).await?;
         let (at, seen) = (Observed::new(self.etcd, &transaction), transaction.seen());
         let report = Report {
@@ -128,9 +131,8 @@ impl<'a> Operation<'a> {
         let journal = Journal { command, goal: job.goal.clone(), ..Journal::default() };
         let lock = Lock::acquire(self.etcd, seen, abandoned, journal).await?;
         let scope = Scope { seats: job.goal.seats().map(str::to_owned).collect(), ..self.scope.clone() };
-        report.show_result(
-            &Runner::new(self.etcd, &lock, job.goal, self.by_name, scope, self.flags).run().await?.cluster,
-        )
+        let runner = Runner::new(self.etcd, &lock, job.goal, self.by_name, scope, self.flags);
+        report.show_result(&runner.then_deleting(job.ready_nodes).run().await?.cluster)
     }
 
     /// Everything that can be known before the first write.
@@ -149,10 +151,11 @@ impl<'a> Operation<'a> {
                 job.goal.tasks.push(Task::RestoreTemplate);
                 job.goal.tasks.dedup();
                 let Observation { cluster, history, .. } = at.seen;
-                let steps = history
+                let mut steps = history
                     .may_pursue(cluster, &job.goal, self.by_name)
                     .and_then(|()| job.goal.plan(cluster))
                     .map_err(|refusal| refused(&self.etcd.name, at.seen, &refusal))?;
+                steps.extend(job.ready_nodes.iter().cloned().map(Step::DeleteNode));
                 at.driver().preflight(at, &steps).await?;
                 Ok((job, steps))
             };

@@ -21,13 +21,15 @@ pub(crate) struct Report {
 /// What `-o json` prints.
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
-struct Outcome<'a> {
+struct Outcome<'a, T> {
     target: Option<String>,
     steps: &'a [String],
     notes: Vec<&'a String>,
     dry_run: bool,
     voters: usize,
     healthy_voters: usize,
+    #[serde(flatten)]
+    more: T,
 }
 
 impl Report {
@@ -44,6 +46,11 @@ impl Report {
     }
 
     pub(crate) fn show_result(&self, cluster: &Cluster) -> Result<()> {
+        self.show_result_with(cluster, ())
+    }
+
+    /// `more` has further fields for `-o json`.
+    pub(crate) fn show_result_with(&self, cluster: &Cluster, more: impl Serialize) -> Result<()> {
         let (voters, healthy_voters) = (cluster.voter_count(), cluster.count_voters(Health::Healthy));
         let notes = self.notes.iter().chain(&self.afterwards).collect();
         let outcome = Outcome {
@@ -53,6 +60,7 @@ impl Report {
             dry_run: self.dry_run,
             voters,
             healthy_voters,
+            more,
         };
         output::show(self.format, &outcome, || {
             let state = format!(

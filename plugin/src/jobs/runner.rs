@@ -31,6 +31,7 @@ pub(super) struct Runner<'a> {
     etcd: &'a Etcd,
     lock: &'a Lock<'a>,
     goal: Goal,
+    ready_nodes: Vec<String>,
     by_name: bool,
     scope: Scope,
     flags: &'a ChangeFlags,
@@ -56,6 +57,7 @@ impl<'a> Runner<'a> {
             etcd,
             lock,
             goal,
+            ready_nodes: Vec::new(),
             by_name,
             scope,
             flags,
@@ -66,17 +68,16 @@ impl<'a> Runner<'a> {
         }
     }
 
+    pub(super) fn then_deleting(self, ready_nodes: Vec<String>) -> Self {
+        Self { ready_nodes, ..self }
+    }
+
     /// Returns the observation in which the goal held.
     pub(super) async fn run(mut self) -> Result<Observation> {
         let (lock, consent) = (self.lock, &self.flags.consent);
         let outcome = until_done(lock, consent, self.pursue()).await;
         let stopped_at = self.progress.finish(outcome.is_ok());
-        if let Err(error) = lock.release(outcome.as_ref().ok(), self.has_acted).await {
-            output::note(format_args!(
-                "The lock was not released, and lapses by itself: {}",
-                output::printable_lines(&error.to_string())
-            ));
-        }
+        lock.release(outcome.as_ref().ok(), self.has_acted).await;
         if let Some(why) = self.given_up.filter(|_| outcome.is_ok()) {
             return Err(why);
         }
@@ -119,7 +120,10 @@ impl<'a> Runner<'a> {
                 .map_err(|failure| Failed::from(failure).error)?;
         }
         let refuse = |refusal| refused(&self.etcd.name, seen, &refusal);
-        let Some(step) = self.goal.next_step(&seen.cluster).map_err(refuse)? else {
+        let is_left =
+            |node: &&String| seen.topology.host(node).is_some_and(|host| host.uid.is_some() && !host.leaving);
+        let last = || self.ready_nodes.iter().find(is_left).cloned().map(Step::DeleteNode);
+        let Some(step) = self.goal.next_step(&seen.cluster).map_err(refuse)?.or_else(last) else {
             return Ok(Some(transaction.into_seen()));
         };
         seen.history.may_pursue(&seen.cluster, &self.goal, self.by_name).map_err(refuse)?;

@@ -32,6 +32,11 @@ pub(crate) fn fail(error: &Error) -> ExitCode {
     code.into()
 }
 
+/// Without a terminal there is no limit.
+pub(crate) fn columns() -> usize {
+    terminal_size::terminal_size_of(std::io::stdout()).map_or(usize::MAX, |(width, _)| width.0.into())
+}
+
 pub(crate) fn is_structured(format: Option<Format>) -> bool {
     !matches!(format, None | Some(Format::Wide))
 }

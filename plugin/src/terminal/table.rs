@@ -9,7 +9,7 @@ use super::output::STRONG;
 
 const GAP: usize = 3;
 
-/// Stands in for an empty cell, so that `awk` still counts the columns permission.
+/// Stands in for an empty cell, so that `awk` still counts the columns.
 const NOTHING: &str = "-";
 
 pub(crate) struct Table {
@@ -28,6 +28,27 @@ impl Table {
 
     pub(crate) fn push(&mut self, row: Vec<Cell>) {
         self.rows.push(row);
+    }
+
+    /// Drops the `spare` columns, first to last, until it is no wider than `limit`.
+    pub(crate) fn fit(&mut self, limit: usize, spare: &[&str]) {
+        for heading in spare {
+            if self.widths().iter().map(|width| width + GAP).sum::<usize>() > limit.saturating_add(GAP) {
+                self.drop_column(heading);
+            }
+        }
+    }
+
+    pub(crate) fn drop_column(&mut self, heading: &str) {
+        let column =
+            self.rows.first().and_then(|headings| headings.iter().position(|cell| cell.text == heading));
+        let Some(column) = column else { return };
+        self.rows.iter_mut().filter(|row| column < row.len()).for_each(|row| drop(row.remove(column)));
+    }
+
+    fn widths(&self) -> Vec<usize> {
+        let columns = self.rows.iter().map(Vec::len).max().unwrap_or(0);
+        (0..columns).map(|column| self.width(column)).collect()
     }
 
     fn width(&self, column: usize) -> usize {
@@ -52,8 +73,7 @@ impl Cell {
 
 impl fmt::Display for Table {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let columns = self.rows.iter().map(Vec::len).max().unwrap_or(0);
-        let widths: Vec<_> = (0..columns).map(|column| self.width(column)).collect();
+        let widths = self.widths();
         for row in &self.rows {
             let mut padding = 0;
             for (Cell { text, style }, width) in row.iter().zip(&widths) {

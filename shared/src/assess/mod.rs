@@ -123,6 +123,7 @@ fn member(
         host: host.map(|host| host.name.clone()),
         status: status.cloned(),
         trouble: trouble.map(|(_, why)| why),
+        failure: evidence.failure().cloned(),
         lag,
     };
     (member, detail)

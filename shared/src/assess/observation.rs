@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use jiff::Timestamp;
 
-use crate::etcd::{Alarm, Failure, ListedMember, Status};
+use crate::etcd::{Alarm, AlarmKind, Failure, ListedMember, Status, Version};
 use crate::hosts::{Host, Topology};
 use crate::ledger::Ledger;
 use crate::quorum::{Cluster, History, MemberId, Seat, Selection, Start};
@@ -39,6 +39,9 @@ pub struct MemberDetail {
     pub status: Option<Status>,
     /// Why it is not healthy.
     pub trouble: Option<String>,
+    /// Why it gave no status.
+    #[doc(hidden)]
+    pub failure: Option<Failure>,
     /// Raft entries that the leader has committed and it has not applied.
     pub lag: Option<u64>,
 }
@@ -59,6 +62,17 @@ impl Observation {
 
     pub fn alarms(&self) -> BTreeSet<Alarm> {
         self.members.iter().filter_map(|member| member.status.as_ref()).flat_map(Status::alarms).collect()
+    }
+
+    /// The oldest release that a member runs, which is the one that the cluster goes by.
+    #[doc(hidden)]
+    pub fn version(&self) -> Option<Version> {
+        self.members.iter().filter_map(|member| Version::parse(&member.status.as_ref()?.version)).min()
+    }
+
+    #[doc(hidden)]
+    pub fn is_out_of_space(&self) -> bool {
+        self.alarms().iter().any(|alarm| alarm.kind == AlarmKind::NoSpace)
     }
 
     /// Whether its hosts would bootstrap on empty volumes, as far as their template shows.

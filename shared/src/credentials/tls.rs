@@ -6,6 +6,8 @@ use std::time::Duration;
 
 use rustls::ClientConfig;
 use rustls::client::ResolvesClientCert;
+use rustls::client::danger::ServerCertVerifier;
+use rustls::pki_types::{ServerName, UnixTime};
 use rustls::sign::{CertifiedKey, SingleCertAndKey};
 
 use super::certificate::{Certificate, CertificateFacts, authority_of, x509};
@@ -50,6 +52,22 @@ impl Tls {
     pub fn client_identity(certificate: &[u8], key: &[u8]) -> Result<Arc<dyn ResolvesClientCert>, PemError> {
         let identity = Identity::new(pem::certificates(certificate, "certificate")?, Key::from_pem(key)?)?;
         Ok(Arc::new(SingleCertAndKey::from(identity.certified())))
+    }
+
+    /// Why a member could not use this certificate at both ends of a connection, under the name `host`.
+    #[doc(hidden)]
+    pub fn check_as_member(&self, host: &str) -> Result<(), String> {
+        let (own, chain) =
+            self.identity.as_ref().and_then(|it| it.cert.split_first()).ok_or("it has no certificate")?;
+        if !Certificate::parse(own.clone()).is_some_and(|it| it.for_servers && it.for_clients) {
+            return Err("its certificate is not for both servers and clients".to_owned());
+        }
+        let name = ServerName::try_from(host).map_err(|error| error.to_string())?;
+        let verifier = AnyName::new(self.trust.clone(), &[host.to_owned()]);
+        verifier
+            .verify_server_cert(own, chain, &name, &[], UnixTime::now())
+            .map(drop)
+            .map_err(|error| error.to_string())
     }
 
     /// Whom etcd takes us for, by our certificate.

@@ -13,6 +13,9 @@ pub struct Status {
     pub learner: bool,
     pub version: String,
     pub db_size: u64,
+    /// What would be left of `db_size` after a defragmentation.
+    #[doc(hidden)]
+    pub db_size_in_use: u64,
     /// Reported from etcd 3.6 on.
     pub db_quota: Option<u64>,
     pub term: u64,
@@ -47,6 +50,15 @@ impl ListedMember {
     pub fn clients(&self) -> impl Iterator<Item = Url> {
         self.client_urls.iter().filter_map(|url| url.parse().ok())
     }
+}
+
+/// A member's checksum of its keys.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Hash {
+    pub value: u32,
+    /// It covers the revisions after `compacted`, up to `revision`. Only hashes of the same ones can be compared.
+    pub compacted: i64,
+    pub revision: u64,
 }
 
 /// More URLs or errors than any member has a use for.

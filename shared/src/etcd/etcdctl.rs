@@ -7,7 +7,7 @@ use serde::de::DeserializeOwned;
 
 use super::answer::{leader, printable_items};
 use super::exec::{self, Output};
-use super::{Failure, ListedMember, Status};
+use super::{Failure, Hash, ListedMember, Status};
 use crate::printable;
 use crate::quorum::MemberId;
 use crate::spec::Url;
@@ -15,6 +15,7 @@ use crate::spec::Url;
 const PROBE_TIMEOUT: &str = "--command-timeout=2s";
 const JSON: &str = "--write-out=json";
 const CHANGE_TIMEOUT: &str = "--command-timeout=8s";
+const MAINTENANCE_TIMEOUT: &str = "--command-timeout=1h";
 
 #[derive(Clone)]
 pub(crate) struct Etcdctl {
@@ -73,10 +74,45 @@ impl Etcdctl {
         self.run(CHANGE_TIMEOUT, &["move-leader", &to.to_string()]).await.map(drop)
     }
 
+    pub(super) async fn disarm_all(&self) -> Result<(), Failure> {
+        self.run(CHANGE_TIMEOUT, &["alarm", "disarm"]).await.map(drop)
+    }
+
+    pub(super) async fn compact(&self, revision: u64) -> Result<(), Failure> {
+        self.run(MAINTENANCE_TIMEOUT, &["compaction", "--physical", &revision.to_string()]).await.map(drop)
+    }
+
+    pub(super) async fn defragment(&self) -> Result<(), Failure> {
+        self.check_it_asks_one_member().await?;
+        self.run(MAINTENANCE_TIMEOUT, &["defrag"]).await.map(drop)
+    }
+
+    pub(super) async fn hash(&self, revision: Option<u64>) -> Result<Hash, Failure> {
+        self.check_it_asks_one_member().await?;
+        let flag = format!("--rev={}", revision.unwrap_or_default());
+        let [EndpointHash { answer }] =
+            parse(&self.run(MAINTENANCE_TIMEOUT, &["endpoint", "hashkv", &flag, JSON]).await?)?;
+        Ok(Hash {
+            value: answer.hash,
+            compacted: answer.compact_revision,
+            revision: revision.unwrap_or(answer.header.revision),
+        })
+    }
+
+    /// With preset endpoints, a command would go through all of them.
+    async fn check_it_asks_one_member(&self) -> Result<(), Failure> {
+        if self.has_preset_endpoints()
+            && self.json::<Vec<EndpointStatus>>(&["endpoint", "status"]).await?.len() > 1
+        {
+            return Err(Failure::NoAccess(
+                "ETCDCTL_ENDPOINTS in its Pod names other members too. Use --endpoints.".to_owned(),
+            ));
+        }
+        Ok(())
+    }
+
     async fn json<T: DeserializeOwned>(&self, words: &[&str]) -> Result<T, Failure> {
-        let output = self.run(PROBE_TIMEOUT, &[words, &[JSON]].concat()).await?;
-        serde_json::from_str(&output)
-            .map_err(|error| Failure::Transport(format!("cannot read etcdctl's output: {error}")))
+        parse(&self.run(PROBE_TIMEOUT, &[words, &[JSON]].concat()).await?)
     }
 
     async fn run(&self, timeout: &str, words: &[&str]) -> Result<String, Failure> {
@@ -95,6 +131,11 @@ impl Etcdctl {
         let command = command.filter(|word| !self.preset.iter().any(|flag| word.starts_with(flag)));
         exec::output(&self.pods, &self.pod, &self.container, command.map(str::to_owned).collect()).await
     }
+}
+
+fn parse<T: DeserializeOwned>(output: &str) -> Result<T, Failure> {
+    serde_json::from_str(output)
+        .map_err(|error| Failure::Transport(format!("cannot read etcdctl's output: {error}")))
 }
 
 /// With preset endpoints it prints those that answer, and fails if any does not.
@@ -124,6 +165,7 @@ fn own_status(output: &Output, own_hosts: Option<&Vec<String>>) -> Result<Status
         learner: status.is_learner,
         version: printable(&status.version),
         db_size: status.db_size,
+        db_size_in_use: status.db_size_in_use,
         db_quota: status.db_size_quota.filter(|quota| *quota > 0),
         term: status.raft_term,
         committed: status.raft_index,
@@ -164,6 +206,7 @@ struct RawStatus {
     header: Header,
     version: String,
     db_size: u64,
+    db_size_in_use: u64,
     db_size_quota: Option<u64>,
     leader: u64,
     raft_index: u64,
@@ -179,6 +222,20 @@ struct Header {
     member_id: u64,
     #[serde(default)]
     revision: u64,
+}
+
+#[derive(Deserialize)]
+struct EndpointHash {
+    #[serde(rename = "HashKV")]
+    answer: RawHash,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct RawHash {
+    header: Header,
+    hash: u32,
+    compact_revision: i64,
 }
 
 #[derive(Deserialize)]

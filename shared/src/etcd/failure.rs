@@ -3,6 +3,9 @@
 use std::error::Error;
 use std::io;
 
+use jiff::Timestamp;
+use rustls::CertificateError;
+
 use crate::api::root_cause;
 use crate::printable;
 
@@ -84,6 +87,13 @@ impl Failure {
             }
             let io = error.downcast_ref::<io::Error>()?;
             match io.get_ref().and_then(|inner| inner.downcast_ref::<rustls::Error>()) {
+                Some(rustls::Error::InvalidCertificate(CertificateError::ExpiredContext {
+                    not_after,
+                    ..
+                })) => {
+                    let end = Timestamp::from_second(not_after.as_secs().cast_signed()).ok()?;
+                    Some(Self::Tls(format!("the member's certificate expired at {end}")))
+                }
                 Some(tls) => Some(Self::tls(&tls.to_string())),
                 None => (io.kind() == io::ErrorKind::ConnectionRefused).then_some(Self::Refused),
             }

@@ -3,7 +3,10 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use etcd_client::{AlarmAction, AlarmOptions, AlarmType, AuthClient, Channel, GetOptions, MemberAddOptions};
+use etcd_client::{
+    AlarmAction, AlarmOptions, AlarmType, AuthClient, Channel, CompactionOptions, GetOptions,
+    MemberAddOptions,
+};
 use futures::FutureExt;
 use http::{HeaderValue, Uri};
 use hyper_util::rt::TokioIo;
@@ -17,7 +20,7 @@ use tower::util::BoxCloneSyncService;
 
 use super::answer::{leader, printable_items};
 use super::route::{Connector, Stream};
-use super::{CALL_DEADLINE, Failure, ListedMember, Route, SnapshotStream, Status};
+use super::{CALL_DEADLINE, Failure, Hash, ListedMember, Route, SnapshotStream, Status};
 use crate::credentials::{CertificateFacts, Credentials};
 use crate::quorum::MemberId;
 use crate::{MOST_MEMBERS, printable};
@@ -146,6 +149,7 @@ impl Grpc {
             learner: status.is_learner(),
             version: printable(status.version()),
             db_size: status.db_size().unsigned_abs(),
+            db_size_in_use: status.raft_used_db_size().unsigned_abs(),
             db_quota: u64::try_from(status.db_size_quota()).ok().filter(|quota| *quota > 0),
             term: status.raft_term(),
             committed: status.raft_index(),
@@ -192,15 +196,37 @@ impl Grpc {
         self.call(|mut etcd| async move { etcd.move_leader(to.0).await }).await.map(drop)
     }
 
-    pub(super) async fn disarm_corrupt(&self, member: MemberId) -> Result<(), Failure> {
+    pub(super) async fn disarm(&self, alarm: AlarmType, member: MemberId) -> Result<(), Failure> {
         let mut options = AlarmOptions::new();
         options.with_member(member.0);
         let options = &options;
         self.call(|mut etcd| async move {
-            etcd.alarm(AlarmAction::Deactivate, AlarmType::Corrupt, Some(options.clone())).await
+            etcd.alarm(AlarmAction::Deactivate, alarm, Some(options.clone())).await
         })
         .await
         .map(drop)
+    }
+
+    pub(super) async fn compact(&self, revision: u64) -> Result<(), Failure> {
+        let physical = || Some(CompactionOptions::new().with_physical());
+        self.call(|mut etcd| async move { etcd.compact(revision.cast_signed(), physical()).await })
+            .await
+            .map(drop)
+    }
+
+    pub(super) async fn defragment(&self) -> Result<(), Failure> {
+        self.call(|mut etcd| async move { etcd.defragment().await }).await.map(drop)
+    }
+
+    pub(super) async fn hash(&self, revision: Option<u64>) -> Result<Hash, Failure> {
+        let asked = revision.unwrap_or_default().cast_signed();
+        let hash = self.call(|mut etcd| async move { etcd.hash_kv(asked).await }).await?;
+        let latest = hash.header().map_or(0, |header| header.revision().unsigned_abs());
+        Ok(Hash {
+            value: hash.hash(),
+            compacted: hash.compact_version(),
+            revision: revision.unwrap_or(latest),
+        })
     }
 
     /// etcd asks for a login only with the stream's first message.
@@ -218,6 +244,12 @@ impl Grpc {
     pub(super) async fn served_certificate(&self) -> Result<Option<CertificateFacts>, Failure> {
         let Some(names) = &self.tls_names else { return Ok(None) };
         self.connector.served(self.session.tls(names, b"h2")?).await
+    }
+
+    /// A connection of its own, for another gRPC client to use.
+    pub(super) async fn open(&self) -> Result<Box<dyn Stream>, Failure> {
+        let tls = self.tls_names.as_ref().map(|names| self.session.tls(names, b"h2")).transpose()?;
+        self.connector.connect(tls).await
     }
 
     /// A second connection, for etcd's plain HTTP handlers.

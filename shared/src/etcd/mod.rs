@@ -16,11 +16,15 @@ mod version;
 
 use std::time::Duration;
 
+use etcd_client::AlarmType;
 use k8s_openapi::api::core::v1::Pod;
 use kube::Api;
+use tokio::io::{AsyncRead, AsyncWrite};
 
 #[doc(hidden)]
 pub use alarm::{Alarm, AlarmKind};
+#[doc(hidden)]
+pub use answer::Hash;
 pub use answer::{ListedMember, Status};
 pub(crate) use etcdctl::Etcdctl;
 #[doc(hidden)]
@@ -40,6 +44,9 @@ use crate::quorum::MemberId;
 /// A change commits in milliseconds or, without quorum, never. etcd itself gives up after about 7 s.
 const CALL_DEADLINE: Duration = Duration::from_secs(10);
 
+/// For calls that go through the whole database.
+const MAINTENANCE_DEADLINE: Duration = Duration::from_hours(1);
+
 #[derive(Clone)]
 pub struct Client(Transport);
 
@@ -51,14 +58,15 @@ enum Transport {
 
 /// Makes the same call on either transport, within the deadline.
 macro_rules! call {
-    ($client:ident . $method:ident ( $($argument:expr),* )) => {{
+    ($client:ident . $method:ident ( $($argument:expr),* )) => { call!($client.$method($($argument),*), CALL_DEADLINE) };
+    ($client:ident . $method:ident ( $($argument:expr),* ), $deadline:expr) => {{
         let call = async {
             match &$client.0 {
                 Transport::Grpc(grpc) => grpc.$method($($argument),*).await,
                 Transport::Etcdctl(etcdctl) => etcdctl.$method($($argument),*).await,
             }
         };
-        tokio::time::timeout(CALL_DEADLINE, Box::pin(call)).await.unwrap_or(Err(Failure::TimedOut))
+        tokio::time::timeout($deadline, Box::pin(call)).await.unwrap_or(Err(Failure::TimedOut))
     }};
 }
 
@@ -124,9 +132,56 @@ impl Client {
     pub async fn disarm_corrupt(&self, member: MemberId) -> Result<(), Failure> {
         // etcdctl can only disarm them all.
         let Transport::Grpc(grpc) = &self.0 else { return Ok(()) };
-        tokio::time::timeout(CALL_DEADLINE, grpc.disarm_corrupt(member))
+        tokio::time::timeout(CALL_DEADLINE, grpc.disarm(AlarmType::Corrupt, member))
             .await
             .unwrap_or(Err(Failure::TimedOut))
+    }
+
+    /// etcdctl can only disarm every alarm at once, so the caller sees to it that there is no other kind.
+    #[doc(hidden)]
+    pub async fn disarm_no_space(&self, member: MemberId) -> Result<(), Failure> {
+        let call = async {
+            match &self.0 {
+                Transport::Grpc(grpc) => grpc.disarm(AlarmType::Nospace, member).await,
+                Transport::Etcdctl(etcdctl) => etcdctl.disarm_all().await,
+            }
+        };
+        tokio::time::timeout(CALL_DEADLINE, call).await.unwrap_or(Err(Failure::TimedOut))
+    }
+
+    /// Drops the history before `revision`. False if that was done already.
+    #[doc(hidden)]
+    pub async fn compact(&self, revision: u64) -> Result<bool, Failure> {
+        match call!(self.compact(revision), MAINTENANCE_DEADLINE) {
+            Err(failure) if failure.says(&["has been compacted"]) => Ok(false),
+            other => other.map(|()| true),
+        }
+    }
+
+    /// The member serves no client meanwhile.
+    #[doc(hidden)]
+    pub async fn defragment(&self) -> Result<(), Failure> {
+        call!(self.defragment(), MAINTENANCE_DEADLINE)
+    }
+
+    /// Up to `revision`, or else to its latest.
+    #[doc(hidden)]
+    pub async fn hash(&self, revision: Option<u64>) -> Result<Hash, Failure> {
+        call!(self.hash(revision), MAINTENANCE_DEADLINE)
+    }
+
+    /// A connection on which another program can speak plain gRPC, under our certificate.
+    #[doc(hidden)]
+    pub async fn tunnel(&self) -> Result<impl AsyncRead + AsyncWrite + Send + Unpin + use<>, Failure> {
+        let Transport::Grpc(grpc) = &self.0 else {
+            return Err(Failure::NoAccess("only etcdctl in its Pod reaches it".to_owned()));
+        };
+        tokio::time::timeout(CALL_DEADLINE, grpc.open()).await.unwrap_or(Err(Failure::TimedOut))
+    }
+
+    #[doc(hidden)]
+    pub fn has_tunnel(&self) -> bool {
+        self.as_etcdctl().is_none()
     }
 
     pub(crate) async fn status(&self) -> Result<Status, Failure> {

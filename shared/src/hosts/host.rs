@@ -209,6 +209,16 @@ impl Host {
         }
     }
 
+    /// Its own name, its member's, and its addresses.
+    #[doc(hidden)]
+    pub fn names(&self) -> impl Iterator<Item = &str> {
+        [&self.name]
+            .into_iter()
+            .chain(&self.identity.names)
+            .chain(&self.identity.addresses)
+            .map(String::as_str)
+    }
+
     pub fn node_state(&self) -> Option<NodeState> {
         self.node.as_ref()?.state
     }

@@ -156,7 +156,7 @@ impl Ledger {
         self.sequence = self.sequence.wrapping_add(1);
     }
 
-    /// Gives back what was reserved for a change to the member list that etcd has refused outright.
+    /// Gives back what was reserved with no object to wait for: a change that etcd has refused, or a pause that has ended.
     pub fn release(&mut self, change: &Change) {
         let (members, kinds) = (change.members(), Disruption::of(change));
         self.reservations.retain(|held| {

@@ -208,10 +208,10 @@ impl fmt::Display for Caution {
             Self::SoleMemberRestarts => f.write_str("has one member, and is unavailable while it restarts."),
             Self::LeavesMembersListed { members, tolerance } => {
                 let gone = if members == 1 { "member that is" } else { "members that are" };
-                write!(f, "would keep listing {members} {gone} gone, and could then lose ")?;
+                write!(f, "would keep listing {members} {gone} gone, and ")?;
                 match tolerance {
-                    0 => f.write_str("no more."),
-                    _ => write!(f, "only {tolerance} more."),
+                    0 => f.write_str("the next failure would be an outage."),
+                    _ => write!(f, "could then lose only {tolerance} more."),
                 }
             }
         }

@@ -98,13 +98,14 @@ fn without_the_webhook_only_etcd_is_held(etcd: &Etcd) {
     kubectl("-n etcd-guard rollout status deployment/etcd-guard --timeout 120s").run().succeeds();
 }
 
+/// The only one, so that everything depends on its return.
 fn an_api_server_restarts() {
     let ready_container = || {
-        let read = "-n kube-system get pod kube-apiserver-cp3 -o jsonpath={.status.containerStatuses[?(@.ready==true)].containerID}";
+        let read = "-n kube-system get pod kube-apiserver-cp1 -o jsonpath={.status.containerStatuses[?(@.ready==true)].containerID}";
         kubectl(read).run().stdout.strip_prefix("containerd://").map(str::to_owned)
     };
     let old = eventually("the API server is ready", ready_container);
-    script(&format!("exec cp3 ctr -n k8s.io tasks kill --signal SIGKILL {old}")).run().succeeds();
+    script(&format!("exec cp1 ctr -n k8s.io tasks kill --signal SIGKILL {old}")).run().succeeds();
     eventually("it is ready again", || ready_container().filter(|new| *new != old));
 }
 

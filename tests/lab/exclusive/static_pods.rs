@@ -17,6 +17,7 @@ fn a_dead_control_plane_is_replaced_and_a_live_one_is_kept() {
     let control_plane = ControlPlane::take(&lab);
     Status::once_healthy(plugin("status control-plane"), 3);
 
+    etcdctl_in_the_pods_does_the_upkeep();
     a_pod_with_etcdctls_own_variables_is_read(&control_plane);
     a_pod_in_the_form_of_rke2s_is_read_and_saved(&control_plane);
     a_dead_member_is_removed_by_name(&control_plane);
@@ -27,6 +28,23 @@ fn a_dead_control_plane_is_replaced_and_a_live_one_is_kept() {
     a_live_member_with_no_node_is_kept(&control_plane);
     repair_alone_removes_a_dead_member(&control_plane);
     control_plane.restore();
+}
+
+fn etcdctl_in_the_pods_does_the_upkeep() {
+    let ctl = |line| plugin("ctl control-plane --").line(line);
+    ctl("put /lab/filler").stdin(vec![b'x'; 1 << 20]).run().succeeds();
+    assert_eq!(ctl("get /lab/filler --print-value-only").run().succeeds().stdout.trim().len(), 1 << 20);
+    ctl("del /lab/filler").run().succeeds();
+    ctl("get").run().exits(4);
+
+    let sizes = || {
+        let all = ctl("endpoint status --cluster -w json").run().succeeds().json();
+        Vec::from_iter(all.as_array().unwrap().iter().map(|it| it["Status"]["dbSize"].as_u64().unwrap()))
+    };
+    let before = sizes();
+    plugin("defrag control-plane --compact --yes").run().succeeds();
+    assert!(sizes().iter().max() < before.iter().min(), "they were {before:?}");
+    plugin("status control-plane --verify").run().succeeds().says("The keys of 3 members agree");
 }
 
 fn a_pod_with_etcdctls_own_variables_is_read(control_plane: &ControlPlane) {

@@ -4,7 +4,7 @@
 
 use etcd_guard_tests::cleanup::Finally;
 use etcd_guard_tests::command::Output;
-use etcd_guard_tests::lab::{ControlPlane, Lab, is_kept, kubectl};
+use etcd_guard_tests::lab::{ControlPlane, Lab, is_kept, kubectl, plugin};
 use etcd_guard_tests::prelude::*;
 
 const CLUSTER: &str = "clusters.cluster.x-k8s.io/workload";
@@ -51,6 +51,12 @@ fn machines_go_one_at_a_time_and_the_last_only_with_its_cluster() {
     // In a teardown the hook is stripped too, as it is by now.
     lab.kubectl_command("delete --wait=false").arg(CLUSTER).run().succeeds();
     delete(&lab, "cp2", "").succeeds();
+
+    // With Cluster API out of the picture, the user says which hosts are to stay.
+    let keep = |hosts| plugin("repair control-plane --yes --hosts").arg(hosts).run();
+    keep("10.77.0.11,cp7").exits(3).says("has no host cp7, and would lose cp2");
+    keep("10.77.0.11").succeeds();
+    assert_eq!((control_plane.members().names().len(), control_plane.node("cp2")), (1, None));
 
     if is_kept() {
         control_plane.restore();

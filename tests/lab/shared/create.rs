@@ -1,14 +1,17 @@
 //! `create` and `endpoints`, proved by a client that uses only what they give it.
 
+use std::time::Duration;
+
 use etcd_guard_tests::api::name_of;
 use etcd_guard_tests::command::Command;
 use etcd_guard_tests::lab::Lab;
+use etcd_guard_tests::loopback::Authority;
 use etcd_guard_tests::members::Members;
 use etcd_guard_tests::prelude::*;
 use serde_json::json;
 
 #[test]
-fn a_created_etcd_takes_writes_and_grows() {
+fn a_created_etcd_takes_writes_is_upgraded_and_grows() {
     let lab = Lab::shared("create");
     let create = lab.plugin_command("create fresh --replicas 3 --image lab.test/etcd:3.5.16 --yes");
     create.clone().run().succeeds();
@@ -29,6 +32,8 @@ fn a_created_etcd_takes_writes_and_grows() {
     create.run().succeeds();
     assert_eq!(written(), before, "a second run changed something");
 
+    an_update_loses_no_write(&lab);
+
     lab.plugin("scale sts/fresh --replicas 5 --yes").succeeds();
     let members = Members::through(|line| etcdctl(&lab).line(line).run_until_ok());
     assert!(members.are_voters(5), "{members:?}");
@@ -39,6 +44,41 @@ fn a_created_etcd_takes_writes_and_grows() {
         statuses.as_array().into_iter().flatten().map(|s| &s["Status"]["header"]["member_id"]).collect();
     assert!(members.voters().all(|voter| answered.contains(&&json!(voter.id))), "{statuses:#}");
     etcdctl(&lab).line("get greeting").run().succeeds().says("hello");
+}
+
+fn an_update_loses_no_write(lab: &Lab) {
+    lab.plugin("create fresh --update --image lab.test/etcd:3.7.0 --yes")
+        .exits(3)
+        .says("one minor version at a time");
+    let update = lab.plugin_command(
+        "create fresh --update --image lab.test/etcd:3.5.30 --cpu-limit 2 --quota 3Gi --labels team=a --yes",
+    );
+    let (client, mut run, mut acknowledged) = (etcdctl(lab), update.clone().spawn(), Vec::new());
+    for key in (0..).map(|number| format!("rolling/{number}")).take_while(|_| !run.has_ended()) {
+        acknowledged.extend(client.clone().args(["put", &key, "x"]).run().ok().then_some(key));
+        std::thread::sleep(Duration::from_millis(300));
+    }
+    run.wait().succeeds();
+
+    let statuses = client.clone().line("endpoint status -w json").run_until_ok().json();
+    assert_eq!([0, 1, 2].map(|n| &statuses[n]["Status"]["version"]), ["3.5.30"; 3]);
+    let stored = client.line("get rolling/ --prefix --keys-only").run_until_ok().stdout;
+    assert!(
+        acknowledged.len() > 3 && acknowledged.iter().all(|key| stored.lines().any(|line| line == key)),
+        "{acknowledged:?} {stored}"
+    );
+    let pod = lab.get("pods/fresh-0");
+    assert_eq!(
+        pod["spec"]["containers"][0]["resources"],
+        json!({"requests": {"cpu": "100m", "memory": "256Mi"}, "limits": {"cpu": "2"}})
+    );
+    assert_eq!(
+        [&pod, &lab.get("services/fresh")].map(|it| it["metadata"]["labels"]["team"].clone()),
+        ["a"; 2]
+    );
+    lab.kubectl("exec client -- wget -qO- http://fresh-0.fresh-peers:2381/metrics")
+        .says("etcd_server_quota_backend_bytes 3.221225472e+09");
+    update.run().succeeds().says("Nothing to do");
 }
 
 /// The printed manifests say `new` until the fix is run. From then on they are what `create` leaves.
@@ -97,14 +137,29 @@ fn etcdctl(lab: &Lab) -> Command {
 }
 
 #[test]
-fn one_that_never_started_names_its_image_and_may_be_deleted() {
-    let lab = Lab::shared("mistyped");
-    lab.plugin_command("create typo --replicas 1 --image lab.test/none:1 --yes --timeout 5s")
+fn one_that_never_started_is_given_the_right_image_and_runs_on_the_users_own_certificate() {
+    let (lab, authority) = (Lab::shared("mistyped"), Authority::new("own"));
+    let own = authority.peer(&["*.typo-peers.mistyped.svc.cluster.local".to_owned()]);
+    lab.secret("client", json!({"ca.crt": authority.cert(), "tls.crt": own.cert, "tls.key": own.key}));
+    let create = lab.plugin_command("create typo --replicas 1 --tls-secret client --yes");
+    create
+        .clone()
+        .line("--image lab.test/none:1 --timeout 5s")
         .run_for_a_verdict()
         .exits(1)
         .says("--timeout has passed");
+    eventually("status names the image", || {
+        lab.plugin("status").contains("lab.test/none:1 cannot be pulled")
+    });
+    lab.dry_run("delete sts/typo").succeeds();
 
-    let again = lab.plugin("create typo --replicas 1 --image lab.test/etcd:3.5.16 --yes");
-    again.exits(3).says("with the image lab.test/none:1").says("set image sts/typo");
-    lab.kubectl("delete sts/typo").succeeds();
+    let again = create.clone().line("--image lab.test/etcd:3.5.16").run();
+    let update =
+        command_after(&again.exits(3).says("with the image lab.test/none:1").stderr, "To change that:");
+    lab.paste(&format!("{update} --yes")).succeeds();
+    create.run().succeeds().says("Secret client");
+
+    start_client(&lab);
+    eventually("it takes a write", || etcdctl(&lab).line("put greeting hello").run());
+    assert_eq!(lab.list("secrets").len(), 1);
 }

@@ -15,6 +15,7 @@ fn members_are_replaced_and_each_fault_is_fixed_in_one_command() {
     for step in [
         a_healthy_etcd_is_left_alone,
         a_middle_member_is_replaced,
+        a_missing_peer_service,
         a_lost_volume,
         a_removed_member_whose_pod_runs,
         a_stuck_learner,
@@ -42,6 +43,17 @@ fn a_middle_member_is_replaced(etcd: &Etcd) {
     etcd.assert_voters(3);
     assert_ne!(etcd.members().id_of("etcd-1"), old_id);
     assert_eq!(etcd.incarnations([0, 2]), others);
+}
+
+fn a_missing_peer_service(etcd: &Etcd) {
+    etcd.plugin("allow sts/etcd").succeeds();
+    etcd.kubectl("delete service etcd").succeeds();
+    etcd.plugin("allow sts/etcd --for 0").succeeds();
+    etcd.delete_pods("etcd-2").succeeds();
+
+    assert_eq!(Status::of(etcd, 4).findings[0].code, "hidden-peers");
+    etcd.plugin("repair --yes").succeeds();
+    etcd.assert_voters(3);
 }
 
 fn a_lost_volume(etcd: &Etcd) {

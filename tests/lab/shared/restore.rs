@@ -338,5 +338,5 @@ fn the_control_plane_is_saved_through_a_pod_that_goes_again_and_its_restore_is_s
         .run()
         .exits(3)
         .says("/etc/kubernetes/manifests")
-        .says("https://10.77.0.12:2380");
+        .says("https://10.77.0.11:2380");
 }

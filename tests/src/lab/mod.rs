@@ -15,7 +15,7 @@ pub use self::any_etcd::AnyEtcd;
 pub use self::control_plane::ControlPlane;
 pub use self::etcd::Etcd;
 use crate::api::{Api, name_of};
-use crate::command::{Command, Running, built, repository};
+use crate::command::{Command, built, repository};
 use crate::namespace::Namespace;
 use crate::statefulset::EtcdStatefulSet;
 use crate::wait::eventually;
@@ -129,14 +129,6 @@ impl Lab {
 
     pub fn webhook_pods(&self) -> Vec<Value> {
         self.api().list("/api/v1/namespaces/etcd-guard/pods?labelSelector=pod-template-hash")
-    }
-
-    /// Kills a plugin with SIGKILL, and frees its lock, to spare the next one the wait for its heartbeat to lapse.
-    pub fn kill_and_unlock(&self, plugin: Running) {
-        drop(plugin);
-        if let Some(lease) = self.find("leases/etcd-guard-sts-etcd") {
-            self.api().update(&lease, &json!({"spec": {"holderIdentity": null}}));
-        }
     }
 
     /// `tests/layouts/apply`, for this namespace.

@@ -91,6 +91,27 @@ impl EtcdSet {
         self.slot(ordinal, |slot| slot.unattended = true);
     }
 
+    /// From now on the member is killed under a limit of less than this.
+    pub fn need_memory(&self, ordinal: u8, mebibytes: u32) {
+        self.slot(ordinal, |slot| slot.memory_needed = mebibytes);
+    }
+
+    /// From now on the members' files follow their Secrets.
+    pub fn update_files(&self) {
+        (0..self.replicas()).for_each(|ordinal| self.slot(ordinal, |slot| slot.updates_files = true));
+    }
+
+    /// Crashes the member, edits its database file, and lets it start again.
+    #[track_caller]
+    pub fn edit_database(&self, ordinal: u8, edit: impl FnOnce(&mut Vec<u8>)) {
+        self.crash(ordinal);
+        let path = self.slot(ordinal, |slot| slot.data[0].join("data/member/snap/db"));
+        let mut bytes = std::fs::read(&path).expect("a database");
+        edit(&mut bytes);
+        std::fs::write(path, bytes).expect("it is written");
+        self.revive(ordinal);
+    }
+
     /// Undoes a crash, hold, freeze or stopped kubelet.
     pub fn revive(&self, ordinal: u8) {
         self.slot(ordinal, |slot| (slot.held, slot.unattended) = (false, false));

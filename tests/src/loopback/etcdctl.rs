@@ -43,8 +43,12 @@ impl Etcdctl {
     }
 
     pub fn on(&self, ordinal: u8, line: &str) -> Output {
+        self.command(ordinal, line).run()
+    }
+
+    pub fn command(&self, ordinal: u8, line: &str) -> Command {
         let etcdctl = Command::new("etcdctl").args(["--endpoints", &self.endpoint(ordinal)]);
-        etcdctl.args(&self.credentials).line("--dial-timeout=3s --command-timeout=3s").line(line).run()
+        etcdctl.args(&self.credentials).line("--dial-timeout=3s --command-timeout=3s").line(line)
     }
 
     /// Repeats `line` until some member accepts it.

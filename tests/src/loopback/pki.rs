@@ -1,5 +1,7 @@
 //! Certificates, made on the spot.
 
+use std::time::Duration;
+
 use rcgen::ExtendedKeyUsagePurpose::{ClientAuth, ServerAuth};
 use rcgen::{
     BasicConstraints, CertificateParams, CertifiedIssuer, DnType, ExtendedKeyUsagePurpose, IsCa, KeyPair,
@@ -46,6 +48,15 @@ impl Authority {
     /// Good at both ends of a connection.
     pub fn peer(&self, hosts: &[String]) -> Identity {
         self.issue(named("peer", hosts), vec![ServerAuth, ClientAuth])
+    }
+
+    /// As [`Self::peer`], for the year up to `end`.
+    pub fn peer_until(&self, hosts: &[String], end: jiff::Timestamp) -> Identity {
+        let mut params = named("peer", hosts);
+        params.not_after =
+            rcgen::date_time_ymd(1970, 1, 1) + Duration::from_secs(end.as_second().unsigned_abs());
+        params.not_before = params.not_after - Duration::from_hours(365 * 24);
+        self.issue(params, vec![ServerAuth, ClientAuth])
     }
 
     fn issue(&self, mut params: CertificateParams, usages: Vec<ExtendedKeyUsagePurpose>) -> Identity {

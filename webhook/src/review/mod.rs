@@ -10,6 +10,7 @@ mod node;
 mod pod;
 mod pvc;
 mod release;
+mod rollout;
 mod service;
 mod statefulset;
 

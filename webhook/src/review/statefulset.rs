@@ -10,7 +10,7 @@ use etcd_guard_shared::gather::Scope;
 use etcd_guard_shared::hosts::restore::Restore;
 use etcd_guard_shared::hosts::{self, Exemptions, Host, Override, Target, Topology, split_ordinal};
 use etcd_guard_shared::products::{is_karmada_operator, is_paused_by_vcluster, karmada_api_server};
-use etcd_guard_shared::quorum::{Change, History, Policy, SeatState};
+use etcd_guard_shared::quorum::{Change, Policy, SeatState};
 use etcd_guard_shared::transaction::Until;
 use etcd_guard_shared::{MOST_MEMBERS, api};
 use k8s_openapi::api::apps::v1::{Deployment, StatefulSet};
@@ -21,7 +21,7 @@ use kube::{Api, Resource, ResourceExt};
 use serde::Deserialize;
 
 use super::effect::{Action, Effect, Proposal};
-use super::{Review, Reviewed, pod, unrelated};
+use super::{Review, Reviewed, rollout, unrelated};
 use crate::report::decision::{Decision, Outcome};
 use crate::request::user;
 
@@ -160,8 +160,12 @@ impl Action for SetRequest {
             dropped.into_iter().filter_map(|host| Some((host, seen.member_on(&host.name)?))).unzip();
 
         let starts_rollout = matches!(self.edit, Edit::Update { starts_rollout: true, .. });
-        let stall = starts_rollout.then(|| stalling_rollout(seen, stays)).flatten();
-        let warnings = stall.into_iter().chain(self.unjoinable(seen)).collect();
+        let mut warnings = Vec::new();
+        if let Edit::Update { new, .. } = &self.edit {
+            warnings.extend(rollout::unsupported_version(seen, new));
+            warnings.extend(starts_rollout.then(|| rollout::stall(seen, new, stays)).flatten());
+        }
+        warnings.extend(self.unjoinable(seen));
         if members.is_empty() {
             return Effect::Warns(warnings);
         }
@@ -264,19 +268,6 @@ impl SetRequest {
             .find(|pod| seen.member_on(pod).is_none())?;
         let command = target.command("scale", &format!("--replicas {}", after.len()));
         Some(format!("does not list {unlisted}, so new Pods cannot join. To add members: {command}"))
-    }
-}
-
-fn stalling_rollout(seen: &Observation, stays: impl Fn(&Host) -> bool) -> Option<String> {
-    let first = seen.topology.hosts.iter().rfind(|host| stays(host) && host.state == SeatState::Open)?;
-    let name = &first.name;
-    let afterwards = History { starts: seen.proposed.clone(), ..seen.history.clone() };
-    match afterwards.judge(&seen.cluster, &pod::ending(first, seen.member_on(name)?)) {
-        Err(refusal) => Some(format!("cannot restart {name} now, so the rollout will stall: it {refusal}")),
-        Ok(_) if first.disk.is_ephemeral() && !seen.topology.policy.joins_members => Some(format!(
-            "keeps its data in its Pods, so the rollout will stall: {name} will come back empty, and cannot join."
-        )),
-        Ok(_) => None,
     }
 }
 

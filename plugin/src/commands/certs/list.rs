@@ -5,9 +5,9 @@ use etcd_guard_shared::printable;
 use jiff::Timestamp;
 use serde::Serialize;
 
-use super::in_use::{self, purpose};
 use crate::connect::etcd::Etcd;
 use crate::connect::kubeconfig::Context;
+use crate::inspect::certificates::{in_use, purpose, source};
 use crate::terminal::error::Result;
 use crate::terminal::output::{self, BAD};
 use crate::terminal::table::{Cell, Table};
@@ -52,11 +52,8 @@ impl<'a> Row<'a> {
 
 pub(super) async fn run(context: &Context, args: Args) -> Result<()> {
     let etcd = Etcd::in_cluster(context, args.target.as_deref()).await?;
-    let found = in_use::read(&etcd).await?;
-    let leaves = found
-        .leaves
-        .iter()
-        .map(|it| Row::of(purpose(it), &format!("Secret {}, key {}", it.secret, it.key), &it.facts));
+    let found = in_use(&etcd).await?;
+    let leaves = found.leaves.iter().map(|it| Row::of(purpose(it), &source(it), &it.facts));
     let items =
         leaves.chain(found.authorities.iter().map(|it| Row::of("CA", &it.source, &it.facts))).collect();
     let listing = Listing { items, serving_older: &found.behind };

@@ -1,6 +1,5 @@
 //! `kubectl etcd certs`
 
-mod in_use;
 mod list;
 mod renew;
 

@@ -14,11 +14,11 @@ use kube::api::{ObjectMeta, Patch};
 use kube::{Api, ResourceExt};
 use serde_json::json;
 
-use super::in_use::{self, InUse, purpose};
 use crate::connect::etcd::Etcd;
 use crate::connect::kubeconfig::Context;
 use crate::connect::rbac::{self, Permission};
-use crate::jobs::{Consent, Report};
+use crate::inspect::certificates::{CERT_MANAGER, InUse, in_use, purpose};
+use crate::jobs::{Consent, Report, event};
 use crate::terminal::error::{Error, Result};
 use crate::terminal::output::command_line;
 use crate::terminal::progress::Progress;
@@ -28,7 +28,6 @@ const EXAMPLES: &str = "\
 Examples:
   kubectl etcd certs renew sts/etcd -n db
   kubectl etcd certs renew sts/etcd -n db --members 5";
-const CERT_MANAGER: &str = "cert-manager.io/certificate-name";
 
 /// Issue the server, peer and client certificates again
 ///
@@ -54,7 +53,7 @@ struct Renewal<'a> {
 
 pub(super) async fn run(context: &Context, args: Args) -> Result<()> {
     let etcd = Etcd::in_cluster(context, Some(&args.target)).await?;
-    let found = in_use::read(&etcd).await?;
+    let found = in_use(&etcd).await?;
     let (Some(place), Some(set), false) =
         (etcd.in_kubernetes(), found.seen.topology.set.as_deref(), found.leaves.is_empty())
     else {
@@ -87,6 +86,7 @@ pub(super) async fn run(context: &Context, args: Args) -> Result<()> {
     }
     let changes = renewals.iter().map(|it| it.change(now)).collect::<Result<Vec<_>>>()?;
     args.consent.ask()?;
+    event::record(&etcd, &found.seen.topology, "certs renew").await;
     for (renewal, (saved, patch)) in renewals.iter().zip(changes) {
         api::create(&secrets, &saved).await?;
         api::patch(&secrets, &renewal.secret.name_any(), &Patch::Merge(patch)).await?;
@@ -218,7 +218,7 @@ async fn wait_until_served(etcd: &Etcd, consent: &Consent) -> Result<InUse> {
     progress.step("Wait until every member serves the new one".to_owned());
     let wait = async {
         loop {
-            let found = in_use::read(etcd).await?;
+            let found = in_use(etcd).await?;
             if found.behind.is_empty() {
                 return Ok(found);
             }

@@ -2,7 +2,7 @@
 
 use etcd_guard_shared::api;
 use etcd_guard_shared::credentials::issue;
-use etcd_guard_shared::hosts::split_ordinal;
+use etcd_guard_shared::hosts::{CLIENT_SECRET, split_ordinal};
 use futures::future::try_join_all;
 use k8s_openapi::ByteString;
 use k8s_openapi::api::core::v1::{PersistentVolumeClaim, Pod};
@@ -34,8 +34,11 @@ impl Existing {
         let pods = Api::<Pod>::namespaced(kube.clone(), &spec.namespace);
         let (present, claims, pods) =
             tokio::try_join!(try_join_all(reads), api::list(&claims, ""), api::list(&pods, ""))?;
+        // The user's own Secret is none of our parts.
+        let is_ours =
+            |(part, _): &(Part, _)| spec.shape.tls_secret.is_none() || !matches!(part, Part::Secret(_));
         Ok(Self {
-            present: present.into_iter().flatten().collect(),
+            present: present.into_iter().flatten().filter(is_ours).collect(),
             claims: numbered(&claims, &format!("{DATA}-{}", spec.name())),
             pods: numbered(&pods, spec.name()),
         })
@@ -48,6 +51,9 @@ impl Existing {
         self.check(spec).map_err(refusal)?;
 
         let mut missing: Vec<_> = Part::ALL.into_iter().filter(|part| self.get(*part).is_none()).collect();
+        if spec.shape.tls_secret.is_some() || self.mounts_another_secret(spec) {
+            missing.retain(|part| !matches!(part, Part::Secret(_)));
+        }
         if !self.reads_state(spec) {
             missing.retain(|part| *part != Part::State);
         }
@@ -82,6 +88,23 @@ impl Existing {
             missing.into_iter().map(manifest).collect()
         };
         manifests().map_err(|error| Error::Failed(format!("cannot make certificates: {error}")))
+    }
+
+    pub(super) fn parts(&self) -> impl Iterator<Item = &(Part, DynamicObject)> {
+        self.present.iter()
+    }
+
+    /// The Secret that clients of an etcd which exists already use.
+    pub(super) fn client_secret(&self) -> Option<&String> {
+        self.get(Part::Members)?.annotations().get(CLIENT_SECRET)
+    }
+
+    /// An earlier run was given `--tls-secret`.
+    fn mounts_another_secret(&self, spec: &Spec) -> bool {
+        let mounted = self
+            .get(Part::Members)
+            .and_then(|set| set.data.pointer("/spec/template/spec/volumes/0/secret/secretName"));
+        mounted.is_some_and(|name| *name != Holder::Server.secret(spec))
     }
 
     pub(super) fn has_members(&self) -> bool {
@@ -121,12 +144,11 @@ impl Existing {
         if let Some(set) = self.get(Part::Members) {
             let image = set.data.pointer("/spec/template/spec/containers/0/image").and_then(|it| it.as_str());
             let (name, namespace) = (spec.name(), &spec.namespace);
-            return match image.zip(spec.shape.image.as_deref()).filter(|(has, asked)| has != asked) {
+            return match image.zip(spec.shape.tuning.image.as_deref()).filter(|(has, asked)| has != asked) {
                 None => Ok(()),
                 Some((has, asked)) => Err(format!(
                     "it exists already, with the image {has}.\n\
-                     To change that: kubectl -n {namespace} set image sts/{name} etcd={}\n\
-                     Then delete any Pod that never started.",
+                     To change that: kubectl etcd create {name} -n {namespace} --update --image {}",
                     crate::terminal::output::quoted(asked)
                 )),
             };

@@ -1,6 +1,8 @@
 //! The objects that make up one etcd. No I/O.
 
+use std::collections::BTreeMap;
 use std::fmt;
+use std::time::Duration;
 
 use etcd_guard_shared::credentials::issue;
 use etcd_guard_shared::hosts::CLIENT_SECRET;
@@ -13,7 +15,7 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::pki::{Authority, Holder, PEER_NAME};
-use super::spec::Spec;
+use super::spec::{Retention, Spec, Tuning};
 
 /// The volumeClaimTemplate's name, which starts the name of every PVC.
 pub(super) const DATA: &str = "data";
@@ -128,10 +130,9 @@ impl Part {
         let labels = spec.labels().into_iter();
         object.metadata.labels =
             Some(labels.map(|(key, value)| (key.to_owned(), value.to_owned())).collect());
-        if self == Self::Members {
-            let hint = (CLIENT_SECRET.to_owned(), Holder::Client.secret(spec));
-            object.metadata.annotations = Some([hint].into());
-        }
+        let hint = (self == Self::Members).then(|| (CLIENT_SECRET.to_owned(), Holder::Client.secret(spec)));
+        let annotations = BTreeMap::from_iter(hint.into_iter().chain(spec.shape.tuning.annotations.clone()));
+        object.metadata.annotations = Some(annotations).filter(|it| !it.is_empty());
         Ok(object)
     }
 }
@@ -161,19 +162,20 @@ fn statefulset(spec: &Spec) -> Value {
     let shape = &spec.shape;
     let selector = json!({"matchLabels": spec.selector()});
     let volume = |name: &str, holder: Holder| json!({"name": name, "secret": {"secretName": holder.secret(spec), "defaultMode": 0o440}});
+    let annotations = Some(BTreeMap::from_iter(shape.tuning.annotations.clone())).filter(|it| !it.is_empty());
     let claim = json!({
         "accessModes": ["ReadWriteOnce"],
-        "resources": {"requests": {"storage": shape.storage_size}},
+        "resources": {"requests": {"storage": shape.storage_size()}},
         "storageClassName": shape.storage_class,
     });
     json!({
-        "replicas": shape.replicas,
+        "replicas": shape.replicas(),
         "serviceName": spec.peer_service(),
         // No member is Ready until a majority runs.
         "podManagementPolicy": "Parallel",
         "selector": selector,
         "template": {
-            "metadata": {"labels": spec.labels()},
+            "metadata": without_nulls(json!({"labels": spec.labels(), "annotations": annotations})),
             "spec": {
                 "automountServiceAccountToken": false,
                 // A Service named etcd would otherwise set ETCD_* variables.
@@ -201,17 +203,14 @@ fn statefulset(spec: &Spec) -> Value {
 }
 
 fn container(spec: &Spec) -> Value {
-    let shape = &spec.shape;
     let probe = |path: &str, period: u32, failures: u32| {
         json!({
             "httpGet": {"path": path, "port": METRICS_PORT},
             "periodSeconds": period, "timeoutSeconds": 5, "failureThreshold": failures,
         })
     };
-    let resources = json!({
-        "requests": {"cpu": shape.cpu, "memory": shape.memory},
-        "limits": shape.memory_limit.as_ref().map(|limit| json!({"memory": limit})),
-    });
+    let mut resources = json!({"requests": {"cpu": "100m", "memory": "256Mi"}});
+    json_patch::merge(&mut resources, &spec.shape.tuning.resources());
     json!({
         "name": "etcd",
         "image": spec.image,
@@ -230,7 +229,7 @@ fn container(spec: &Spec) -> Value {
         "startupProbe": probe("/livez", 2, 300),
         "livenessProbe": probe("/livez", 10, 8),
         "readinessProbe": probe("/readyz", 2, 3),
-        "resources": without_nulls(resources),
+        "resources": resources,
         "securityContext": {
             "allowPrivilegeEscalation": false, "readOnlyRootFilesystem": true, "capabilities": {"drop": ["ALL"]},
         },
@@ -246,8 +245,8 @@ fn container(spec: &Spec) -> Value {
 fn flags(spec: &Spec) -> Vec<String> {
     let (name, peers) = (spec.name(), spec.host(&spec.peer_service()));
     let founder = |ordinal| format!("{name}-{ordinal}=https://{name}-{ordinal}.{peers}:{PEER_PORT}");
-    let founders: Vec<_> = (0..spec.shape.replicas).map(founder).collect();
-    vec![
+    let founders: Vec<_> = (0..spec.shape.replicas()).map(founder).collect();
+    let mut flags = vec![
         "--name=$(POD_NAME)".to_owned(),
         // Below the mount, where etcd can set the mode and finds no lost+found.
         "--data-dir=/var/lib/etcd/data".to_owned(),
@@ -267,14 +266,57 @@ fn flags(spec: &Spec) -> Vec<String> {
         "--peer-trusted-ca-file=/etc/etcd/peer/ca.crt".to_owned(),
         "--peer-cert-file=/etc/etcd/peer/tls.crt".to_owned(),
         "--peer-key-file=/etc/etcd/peer/tls.key".to_owned(),
-        "--peer-client-cert-file=/etc/etcd/peer/dial.crt".to_owned(),
-        "--peer-client-key-file=/etc/etcd/peer/dial.key".to_owned(),
-        format!("--peer-cert-allowed-cn={PEER_NAME}"),
         format!("--cipher-suites={}", CIPHER_SUITES.join(",")),
-        // Without compaction, history alone fills the quota.
-        "--auto-compaction-mode=periodic".to_owned(),
-        "--auto-compaction-retention=1h".to_owned(),
-    ]
+    ];
+    if spec.shape.tls_secret.is_none() {
+        flags.extend([
+            "--peer-client-cert-file=/etc/etcd/peer/dial.crt".to_owned(),
+            "--peer-client-key-file=/etc/etcd/peer/dial.key".to_owned(),
+            format!("--peer-cert-allowed-cn={PEER_NAME}"),
+        ]);
+    }
+    // Without compaction, history alone fills the quota.
+    let auto_compaction =
+        spec.shape.tuning.auto_compaction.or(Some(Retention::Time(Duration::from_hours(1))));
+    Tuning { auto_compaction, ..spec.shape.tuning.clone() }.set_flags(&mut flags);
+    flags
+}
+
+impl Tuning {
+    /// Those that were given, to be merged into a container's.
+    pub(super) fn resources(&self) -> Value {
+        let amounts = |cpu: &Option<String>, memory: &Option<String>| {
+            (cpu.is_some() || memory.is_some()).then(|| without_nulls(json!({"cpu": cpu, "memory": memory})))
+        };
+        without_nulls(
+            json!({"requests": amounts(&self.cpu, &self.memory), "limits": amounts(&self.cpu_limit, &self.memory_limit)}),
+        )
+    }
+
+    pub(super) fn set_flags(&self, flags: &mut Vec<String>) {
+        let mut set = |name: &str, value: String| {
+            let prefix = format!("--{name}=");
+            match flags.iter_mut().find(|flag| flag.starts_with(&prefix)) {
+                Some(flag) => *flag = prefix + &value,
+                None => flags.push(prefix + &value),
+            }
+        };
+        if let Some(retention) = self.auto_compaction {
+            let (mode, amount) = match retention {
+                // etcd reads a duration as Go does, which knows no days.
+                Retention::Time(time) if time.as_secs() % 3600 == 0 => {
+                    ("periodic", format!("{}h", time.as_secs() / 3600))
+                }
+                Retention::Time(time) => ("periodic", format!("{}s", time.as_secs())),
+                Retention::Revisions(number) => ("revision", number.to_string()),
+            };
+            set("auto-compaction-mode", mode.to_owned());
+            set("auto-compaction-retention", amount);
+        }
+        if let Some(bytes) = self.quota.as_deref().and_then(crate::terminal::quantity) {
+            set("quota-backend-bytes", format!("{bytes:.0}"));
+        }
+    }
 }
 
 fn without_nulls(mut object: Value) -> Value {
@@ -304,7 +346,8 @@ mod tests {
 
     #[test]
     fn flags_reach_the_statefulset() {
-        let line = "fresh --replicas 1 --storage-size 20Gi --storage-class fast --cpu 2 --memory-limit 4Gi \
+        let line = "fresh --replicas 1 --storage-size 20Gi --storage-class fast --cpu 2 --memory-limit 4Gi --cpu-limit 3 \
+                    --quota 4Gi --auto-compaction 2d --annotations note=a,b \
                     --labels team=a,tier=db --cluster-domain corp.test";
         let spec = &manifest(Part::Members, line)["spec"];
         let (claim, etcd) =
@@ -312,11 +355,18 @@ mod tests {
 
         assert_eq!(claim["resources"]["requests"]["storage"], "20Gi");
         assert_eq!(claim["storageClassName"], "fast");
-        let resources = json!({"requests": {"cpu": "2", "memory": "256Mi"}, "limits": {"memory": "4Gi"}});
+        let resources =
+            json!({"requests": {"cpu": "2", "memory": "256Mi"}, "limits": {"cpu": "3", "memory": "4Gi"}});
         assert_eq!(etcd["resources"], resources);
         assert_eq!(spec["template"]["metadata"]["labels"]["tier"], "db");
         assert_eq!(spec["selector"]["matchLabels"].get("tier"), None, "a selector can never be changed");
         let founders = json!("--initial-cluster=fresh-0=https://fresh-0.fresh-peers.db.svc.corp.test:2380");
-        assert!(etcd["args"].as_array().unwrap().contains(&founders), "{etcd:#}");
+        for flag in
+            [founders, json!("--quota-backend-bytes=4294967296"), json!("--auto-compaction-retention=48h")]
+        {
+            assert!(etcd["args"].as_array().unwrap().contains(&flag), "{flag} is not in {etcd:#}");
+        }
+        assert_eq!(spec["template"]["metadata"]["annotations"], json!({"note": "a,b"}));
+        assert_eq!(manifest(Part::Budget, line)["metadata"]["annotations"], json!({"note": "a,b"}));
     }
 }

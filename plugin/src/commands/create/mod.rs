@@ -3,8 +3,10 @@
 mod existing;
 mod image;
 mod manifests;
+mod needs;
 mod pki;
 mod spec;
+mod update;
 mod wait;
 
 use etcd_guard_shared::hosts::Target;
@@ -21,7 +23,7 @@ use self::spec::{Shape, Spec};
 use crate::connect::etcd::Etcd;
 use crate::connect::kubeconfig::Context;
 use crate::connect::rbac::{self, Permission};
-use crate::jobs::Consent;
+use crate::jobs::{Consent, event};
 use crate::terminal::error::{Error, Result};
 use crate::terminal::output::{self, GOOD, STRONG};
 use crate::terminal::progress::Progress;
@@ -33,6 +35,7 @@ const EXAMPLES: &str = "\
 Examples:
   kubectl etcd create etcd -n db
   kubectl etcd create etcd -n db --replicas 5 --storage-class fast --storage-size 20Gi --memory 2Gi
+  kubectl etcd create etcd -n db --update --image REGISTRY/etcd:v3.5.30 --memory 1Gi
   kubectl etcd create etcd -n db --dry-run -o yaml    # the manifests, private keys included";
 
 /// Make a new etcd, with mutual TLS, PVCs and a disruption budget
@@ -44,6 +47,9 @@ Examples:
 pub(crate) struct Args {
     #[command(flatten)]
     shape: Shape,
+    /// Change an etcd that create made, through a rollout. What no flag names stays as it is
+    #[arg(long)]
+    update: bool,
     #[command(flatten)]
     consent: Consent,
 }
@@ -71,17 +77,22 @@ struct Outcome {
 
 type Additions = [(Part, DynamicObject)];
 
-pub(crate) async fn run(context: &Context, Args { shape, consent }: Args) -> Result<()> {
+pub(crate) async fn run(context: &Context, Args { shape, update, consent }: Args) -> Result<()> {
     let kube = context.kube().await?;
-    let image = match &shape.image {
+    let image = match &shape.tuning.image {
         Some(image) => image.clone(),
+        None if update => String::new(),
         None => image::of_control_plane(&kube).await?,
     };
     let (client, spec) = (kube.client.clone(), Spec { shape, namespace: kube.namespace.clone(), image });
+    if update {
+        return Box::pin(update::run(context, &kube, &spec, &consent)).await;
+    }
     let existing = Existing::read(&client, &spec).await?;
     let additions = existing.additions(&spec)?;
     let plan = || plan(&spec, &additions);
     if !additions.is_empty() && consent.asks_server() {
+        needs::check(&client, &spec).await?;
         rehearse(&client, &spec, &additions).await?;
     }
     if consent.is_dry_run() {
@@ -108,10 +119,10 @@ pub(crate) async fn run(context: &Context, Args { shape, consent }: Args) -> Res
         namespace: spec.namespace.clone(),
         voters,
         endpoint: format!("https://{}:{CLIENT_PORT}", spec.host(spec.name())),
-        client_secret: Holder::Client.secret(&spec),
+        client_secret: existing.client_secret().cloned().unwrap_or_else(|| Holder::Client.secret(&spec)),
         created: additions.iter().map(|(part, _)| part.title(&spec)).collect(),
     };
-    output::show(context.format, &outcome, || outcome.text(&etcd, spec.shape.replicas.into()))
+    output::show(context.format, &outcome, || outcome.text(&etcd, spec.shape.replicas().into()))
 }
 
 fn plan(spec: &Spec, additions: &Additions) -> String {
@@ -125,8 +136,8 @@ fn plan(spec: &Spec, additions: &Additions) -> String {
     }
     let heading = match additions.iter().any(|(part, _)| *part == Part::Members) {
         true => {
-            let members = count(shape.replicas.into(), "member");
-            format!("Create etcd {title}: {members} of {}, each with {}.", spec.image, shape.storage_size)
+            let members = count(shape.replicas().into(), "member");
+            format!("Create etcd {title}: {members} of {}, each with {}.", spec.image, shape.storage_size())
         }
         false => format!("Add what etcd {title} lacks."),
     };
@@ -167,6 +178,9 @@ async fn build(
         for (part, object) in additions {
             progress.step(format!("Create {}", part.title(spec)));
             api::create(&part.api(kube, spec), object).await?;
+        }
+        if !additions.is_empty() {
+            event::record(etcd, &etcd.topology().await?, "create").await;
         }
         let voters = wait::until_healthy(etcd, &mut progress, &mut obstacle).await;
         if voters.is_ok()

@@ -38,7 +38,7 @@ impl Holder {
             Self::Peer => "peer-tls",
             Self::Client => "client-tls",
         };
-        format!("{}-{suffix}", spec.name())
+        spec.shape.tls_secret.clone().unwrap_or_else(|| format!("{}-{suffix}", spec.name()))
     }
 }
 

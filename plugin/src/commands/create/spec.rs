@@ -1,11 +1,16 @@
 //! What the user asked for, and the names that follow from it.
 
 use std::collections::BTreeMap;
+use std::time::Duration;
 
+use etcd_guard_shared::etcd::Version;
 use etcd_guard_shared::names::is_dns_label;
 
 /// A Pod's revision label adds 11 characters to the name, and must fit in 63.
 const LONGEST_NAME: usize = 52;
+
+/// The first with /livez and /readyz.
+const OLDEST_ETCD: Version = Version(3, 5, 11);
 
 const MANAGED_BY: (&str, &str) = ("app.kubernetes.io/managed-by", "kubectl-etcd");
 const APPLICATION: (&str, &str) = ("app.kubernetes.io/name", "etcd");
@@ -16,33 +21,71 @@ pub(super) struct Shape {
     /// Name of the StatefulSet and of the clients' Service
     #[arg(value_parser = name)]
     pub name: String,
-    /// Number of members
-    #[arg(long, value_name = "N", default_value_t = 3, value_parser = clap::value_parser!(u8).range(1..=9))]
-    pub replicas: u8,
+    /// Number of members [default: 3]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u8).range(1..=9), conflicts_with = "update")]
+    replicas: Option<u8>,
+    /// Size of each member's PVC [default: 8Gi]
+    #[arg(long, value_name = "QUANTITY", value_parser = size, conflicts_with = "update")]
+    storage_size: Option<String>,
+    /// StorageClass of the PVCs [default: the cluster's]
+    #[arg(long, value_name = "NAME", value_parser = domain, conflicts_with = "update")]
+    pub storage_class: Option<String>,
+    /// DNS domain of the Kubernetes cluster [default: cluster.local]
+    #[arg(long, value_name = "DOMAIN", value_parser = domain, conflicts_with = "update")]
+    cluster_domain: Option<String>,
+    /// A Secret with ca.crt, tls.crt and tls.key, for members and clients alike [default: make a CA, and issue them]
+    #[arg(long, value_name = "NAME", value_parser = domain, conflicts_with = "update")]
+    pub tls_secret: Option<String>,
+    #[command(flatten)]
+    pub tuning: Tuning,
+}
+
+/// What `--update` can change. A flag that is left out means the default at first, and no change later.
+#[derive(Clone, Debug, clap::Args)]
+pub(super) struct Tuning {
     /// An image with etcd 3.5.11 or later at /usr/local/bin/etcd [default: the one that the control plane runs]
     #[arg(long, value_parser = image)]
     pub image: Option<String>,
-    /// Size of each member's PVC
-    #[arg(long, value_name = "QUANTITY", default_value = "8Gi", value_parser = quantity)]
-    pub storage_size: String,
-    /// StorageClass of the PVCs [default: the cluster's]
-    #[arg(long, value_name = "NAME", value_parser = domain)]
-    pub storage_class: Option<String>,
-    /// CPU that each member requests
-    #[arg(long, value_name = "QUANTITY", default_value = "100m", value_parser = quantity)]
-    pub cpu: String,
-    /// Memory that each member requests
-    #[arg(long, value_name = "QUANTITY", default_value = "256Mi", value_parser = quantity)]
-    pub memory: String,
-    /// Memory at which a member is killed [default: no limit]
+    /// CPU that each member requests [default: 100m]
     #[arg(long, value_name = "QUANTITY", value_parser = quantity)]
+    pub cpu: Option<String>,
+    /// CPU at which a member is throttled [default: no limit]
+    #[arg(long, value_name = "QUANTITY", value_parser = quantity)]
+    pub cpu_limit: Option<String>,
+    /// Memory that each member requests [default: 256Mi]
+    #[arg(long, value_name = "QUANTITY", value_parser = size)]
+    pub memory: Option<String>,
+    /// Memory at which a member is killed [default: no limit]
+    #[arg(long, value_name = "QUANTITY", value_parser = size)]
     pub memory_limit: Option<String>,
+    /// Size of the database at which etcd refuses writes [default: etcd's, 2Gi]
+    #[arg(long, value_name = "QUANTITY", value_parser = size)]
+    pub quota: Option<String>,
+    /// How much history to keep: a duration, a number of revisions, or 0 for all [default: 1h]
+    #[arg(long, value_name = "RETENTION", value_parser = retention)]
+    pub auto_compaction: Option<Retention>,
     /// Labels for every object, separated by commas
     #[arg(long, short, value_name = "KEY=VALUE", value_delimiter = ',', value_parser = label)]
     pub labels: Vec<(String, String)>,
-    /// DNS domain of the Kubernetes cluster
-    #[arg(long, value_name = "DOMAIN", default_value = "cluster.local", value_parser = domain)]
-    pub cluster_domain: String,
+    /// An annotation for every object. Repeat it for more
+    #[arg(long, value_name = "KEY=VALUE", value_parser = pair, alias = "annotation")]
+    pub annotations: Vec<(String, String)>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(super) enum Retention {
+    Time(Duration),
+    Revisions(u64),
+}
+
+impl Shape {
+    pub(super) fn replicas(&self) -> u8 {
+        self.replicas.unwrap_or(3)
+    }
+
+    pub(super) fn storage_size(&self) -> &str {
+        self.storage_size.as_deref().unwrap_or("8Gi")
+    }
 }
 
 pub(super) struct Spec {
@@ -62,7 +105,11 @@ impl Spec {
 
     /// A Service's full name in DNS.
     pub(super) fn host(&self, service: &str) -> String {
-        format!("{service}.{}.svc.{}", self.namespace, self.shape.cluster_domain)
+        format!(
+            "{service}.{}.svc.{}",
+            self.namespace,
+            self.shape.cluster_domain.as_deref().unwrap_or("cluster.local")
+        )
     }
 
     pub(super) fn selector(&self) -> BTreeMap<&str, &str> {
@@ -70,7 +117,7 @@ impl Spec {
     }
 
     pub(super) fn labels(&self) -> BTreeMap<&str, &str> {
-        let given = self.shape.labels.iter().map(|(key, value)| (key.as_str(), value.as_str()));
+        let given = self.shape.tuning.labels.iter().map(|(key, value)| (key.as_str(), value.as_str()));
         given.chain(self.selector()).chain([MANAGED_BY]).collect()
     }
 
@@ -96,9 +143,14 @@ fn domain(text: &str) -> Result<String, &'static str> {
     text.split('.').all(is_dns_label).then(|| text.to_owned()).ok_or("use a-z, 0-9, hyphens and dots")
 }
 
-fn image(text: &str) -> Result<String, &'static str> {
+pub(super) fn image(text: &str) -> Result<String, String> {
+    if let Some(version) = Version::of_image(text).filter(|it| it.0 == OLDEST_ETCD.0 && *it < OLDEST_ETCD) {
+        return Err(format!(
+            "etcd {version} lacks the probes that the Pods use. Take {OLDEST_ETCD} or later"
+        ));
+    }
     let is_valid = !text.is_empty() && text.chars().all(|c| c.is_ascii_graphic());
-    is_valid.then(|| text.to_owned()).ok_or("write it as REGISTRY/NAME:TAG")
+    is_valid.then(|| text.to_owned()).ok_or_else(|| "write it as REGISTRY/NAME:TAG".to_owned())
 }
 
 fn quantity(text: &str) -> Result<String, &'static str> {
@@ -108,12 +160,33 @@ fn quantity(text: &str) -> Result<String, &'static str> {
         .ok_or("write a positive Kubernetes quantity, such as 500m, 512Mi or 8Gi")
 }
 
+/// Kubernetes reads a bare number as bytes, and `m` as thousandths of one.
+fn size(text: &str) -> Result<String, String> {
+    match crate::terminal::quantity(&quantity(text)?) {
+        Some(bytes) if bytes < f64::from(1 << 20) => Err(format!(
+            "that is {bytes} bytes. Give it a unit, as in {}Mi",
+            text.trim_end_matches(char::is_alphabetic)
+        )),
+        _ => Ok(text.to_owned()),
+    }
+}
+
+fn retention(text: &str) -> Result<Retention, String> {
+    text.parse().map(Retention::Revisions).or_else(|_| crate::terminal::duration(text).map(Retention::Time))
+}
+
 /// The API server checks the characters, before anything is written.
 fn label(text: &str) -> Result<(String, String), &'static str> {
-    match text.trim().split_once('=') {
-        Some((key, _)) if [MANAGED_BY.0, APPLICATION.0, INSTANCE].contains(&key) => {
+    match pair(text)? {
+        (key, _) if [MANAGED_BY.0, APPLICATION.0, INSTANCE].contains(&key.as_str()) => {
             Err("create sets this label itself, and knows its own objects by it")
         }
+        label => Ok(label),
+    }
+}
+
+fn pair(text: &str) -> Result<(String, String), &'static str> {
+    match text.trim().split_once('=') {
         Some((key, value)) if !key.is_empty() => Ok((key.to_owned(), value.to_owned())),
         _ => Err("write it as KEY=VALUE"),
     }
@@ -123,7 +196,8 @@ fn label(text: &str) -> Result<(String, String), &'static str> {
 impl Spec {
     pub(super) fn parse(line: &str) -> Result<Self, clap::Error> {
         use clap::{Args, FromArgMatches};
-        let command = Shape::augment_args(clap::Command::new("create")).no_binary_name(true);
+        let command =
+            Shape::augment_args(clap::Command::new("create")).arg(clap::arg!(--update)).no_binary_name(true);
         let shape = Shape::from_arg_matches(&command.try_get_matches_from(line.split(' '))?)?;
         Ok(Self { shape, namespace: "db".to_owned(), image: "etcd:3.5".to_owned() })
     }
@@ -142,6 +216,11 @@ mod tests {
             ("a --replicas 0", "1..=9"),
             ("a --storage-size 8GB", "such as"),
             ("a --cpu 0", "positive"),
+            ("a --memory 256", "256 bytes. Give it a unit, as in 256Mi"),
+            ("a --memory-limit 512m", "as in 512Mi"),
+            ("a --image etcd:3.4.23", "3.5.11 or later"),
+            ("a --auto-compaction soon", "such as 90s"),
+            ("a --update --replicas 5", "cannot be used with"),
             ("a --labels team", "KEY=VALUE"),
             ("a --labels app.kubernetes.io/instance=b", "sets this label itself"),
             ("a --cluster-domain $(HOME)", "hyphens and dots"),

@@ -1,6 +1,5 @@
 //! `status`: an observation, the background that only findings need, and their diagnosis as text or JSON.
 
-mod background;
 mod render;
 #[cfg(test)]
 mod tests;
@@ -12,18 +11,20 @@ use self::render::text;
 use crate::connect::endpoint_flags::EndpointFlags;
 use crate::connect::etcd::Etcd;
 use crate::connect::kubeconfig::Context;
-use crate::diagnosis::{Background, Report, State};
+use crate::diagnosis::{Report, Severity};
+use crate::inspect;
 use crate::terminal::error::Result;
-use crate::terminal::output::{self};
+use crate::terminal::output;
 
 const AFTER_HELP: &str = "\
 Examples:
   kubectl etcd status -n db
+  kubectl etcd status -n db --verify --fail-on warning
   kubectl etcd status control-plane --watch
   kubectl etcd status --endpoints https://10.0.0.1:2379 --cacert ca.crt --cert tls.crt --key tls.key
 
 Exit codes:
-  0  healthy                            4  a member is unhealthy or alarmed
+  0  healthy                            4  a member is unhealthy, alarmed or full; or --fail-on
   1  error, or no member can be read    5  no member serves a read";
 
 /// Show whether there is quorum, each member, and what to fix
@@ -35,6 +36,12 @@ pub(crate) struct Args {
     /// Keep looking until interrupted
     #[arg(short, long)]
     watch: bool,
+    /// Also compare the members' hashes. Each reads its whole database for that
+    #[arg(long, conflicts_with = "watch")]
+    verify: bool,
+    /// Exit 4 on a finding that is at least this bad: advice, warning or critical
+    #[arg(long, value_name = "SEVERITY", conflicts_with = "watch", hide_possible_values = true)]
+    fail_on: Option<Severity>,
     #[command(flatten)]
     endpoints: EndpointFlags,
 }
@@ -44,16 +51,7 @@ pub(crate) async fn run(context: &Context, args: Args) -> Result<ExitCode> {
     if args.watch {
         return watch::run(&etcd, context.format).await.map(|()| ExitCode::SUCCESS);
     }
-    let report = gather(&etcd).await?;
-    output::show(context.format, &report, || text(&report, context.format))?;
-    Ok(report.summary.condition.exit_code().into())
-}
-
-async fn gather(etcd: &Etcd) -> Result<Report> {
-    let (seen, connections) = etcd.observe().await?;
-    let background = match etcd.in_kubernetes() {
-        Some(place) => background::read(place, &seen, &connections).await,
-        None => Background::default(),
-    };
-    Ok(Report::of(&State { name: etcd.name.clone(), seen, background }))
+    let report = Report::of(&inspect::state(&etcd, args.verify).await?);
+    output::show(context.format, &report, || text(&report, context.format, output::columns()))?;
+    Ok(report.exit_code(args.fail_on).into())
 }

@@ -8,9 +8,10 @@ use anstream::{AutoStream, ColorChoice};
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressFinish, ProgressStyle};
 use jiff::Timestamp;
 
-use super::{gather, text};
+use super::render;
 use crate::connect::etcd::Etcd;
 use crate::diagnosis::Report;
+use crate::inspect;
 use crate::terminal::error::{Error, Result};
 use crate::terminal::format::Format;
 use crate::terminal::output::{self, BAD, printable_lines};
@@ -79,6 +80,14 @@ fn add(report: &Report, format: Option<Format>) -> Result<bool> {
     }
     output::show(format, report, || format!("{}\n{}", now(), text(report, format)))?;
     Ok(writeln!(stdout()).is_ok())
+}
+
+async fn gather(etcd: &Etcd) -> Result<Report> {
+    Ok(Report::of(&inspect::state(etcd, false).await?))
+}
+
+fn text(report: &Report, format: Option<Format>) -> String {
+    render::text(report, format, output::columns())
 }
 
 fn trouble(error: &Error) -> String {

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use etcd_guard_shared::quorum::{Contest, Founders, Side, Sign, WentBack};
 
 use super::finding::{Code, Finding, Severity};
+use super::remedies::Remedy;
 use crate::diagnosis::State;
 use crate::drivers;
 use crate::terminal::output::quoted;
@@ -14,7 +15,7 @@ pub(super) fn findings(state: &State) -> Vec<Finding> {
     let history = &state.seen.history;
     let contested = history.contest.as_ref().map(|contest| contested(state, contest));
     let went_back = history.went_back.map(|it| went_back(state, it));
-    contested.into_iter().chain(went_back).chain(second_cluster(state)).chain(cannot_return(state)).collect()
+    contested.into_iter().chain(went_back).chain(second_cluster(state)).collect()
 }
 
 /// It has no fix: every way on gives some data up, and only the user knows which.
@@ -94,7 +95,7 @@ fn second_cluster(state: &State) -> Option<Finding> {
     Some(finding.and(advice).run(command))
 }
 
-fn cannot_return(state: &State) -> Vec<Finding> {
+pub(super) fn cannot_return(state: &State) -> Vec<Finding> {
     let mut by_obstacle = BTreeMap::<_, Vec<_>>::new();
     for start in &state.seen.history.starts {
         start.obstacle.iter().for_each(|why| by_obstacle.entry(why).or_default().push(start.seat.as_str()));
@@ -103,6 +104,7 @@ fn cannot_return(state: &State) -> Vec<Finding> {
         let message = format!("{} would not come back from a restart: {why}.", series(seats));
         Finding::new(Severity::Warning, Code::CannotReturn, message)
             .and("Bring back what is missing, or undo the template's change. Until then, the webhook denies the restart of a healthy member.")
+.run(state.seen.topology.hosts.first().and_then(|host| Remedy::undo(state, host)).into_iter().flat_map(|undo| undo.commands))
     };
     by_obstacle.into_iter().map(finding).collect()
 }

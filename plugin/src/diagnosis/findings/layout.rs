@@ -3,19 +3,16 @@
 use std::collections::BTreeMap;
 
 use etcd_guard_shared::hosts::DiskKind;
-use etcd_guard_shared::printable;
 use etcd_guard_shared::quorum::{Health, Member, majority};
 
 use super::finding::{Code, Finding, Severity};
-use crate::diagnosis::{PeerService, Publishes, State};
+use crate::diagnosis::State;
 use crate::drivers;
 use crate::terminal::words::count;
 
 pub(super) fn findings(state: &State) -> impl Iterator<Item = Finding> {
     let crowded = one_node(state).or_else(|| one_zone(state));
-    [even_size(state), crowded, ephemeral_storage(state), hidden_peers(state), forces_new_cluster(state)]
-        .into_iter()
-        .flatten()
+    [even_size(state), crowded, ephemeral_storage(state), forces_new_cluster(state)].into_iter().flatten()
 }
 
 fn forces_new_cluster(state: &State) -> Option<Finding> {
@@ -88,27 +85,4 @@ fn ephemeral_storage(state: &State) -> Option<Finding> {
         Finding::new(Severity::Advice, Code::EphemeralStorage, message)
             .and("See \"Moving off an emptyDir\" in the runbooks."),
     )
-}
-
-fn hidden_peers(state: &State) -> Option<Finding> {
-    let PeerService { name, publishes } = state.background.peer_service.as_ref()?;
-    let mut peer_urls = state.seen.members.iter().flat_map(|member| member.listed.peers());
-    let finding = |severity, fault: &str| {
-        let message =
-            format!("Service {} {fault}, so a member that restarts may not find its peers.", printable(name));
-        Finding::new(severity, Code::HiddenPeers, message)
-    };
-    match publishes {
-        Publishes::ReadyPods => {
-            let patch = r#"{"spec":{"publishNotReadyAddresses":true}}"#;
-            let finding = finding(Severity::Advice, "hides Pods that are not Ready");
-            Some(finding.run([state.name.kubectl(&["patch", "service", name, "-p", patch])]))
-        }
-        Publishes::Nothing if peer_urls.any(|url| url.resolves_through(name)) => {
-            Some(finding(Severity::Warning, "does not exist").and(
-                "Create it again: headless, with publishNotReadyAddresses and the StatefulSet's selector.",
-            ))
-        }
-        Publishes::Nothing | Publishes::AllPods => None,
-    }
 }

@@ -2,10 +2,11 @@
 
 use etcd_guard_shared::hosts::Host;
 use etcd_guard_shared::printable;
-use etcd_guard_shared::quorum::{Data, Goal, Health, Member, NodeState, Seat, SeatState, Task};
+use etcd_guard_shared::quorum::{Data, Goal, Health, Lifecycle, Member, Seat, SeatState, Task};
 
 use super::finding::{Code, Finding, Severity};
-use crate::diagnosis::state::{State, pod_name};
+use super::remedies::Remedy;
+use crate::diagnosis::{Cause, State, cause_on};
 use crate::drivers;
 use crate::terminal::output::quoted;
 use crate::terminal::words::series;
@@ -43,18 +44,19 @@ impl Checks<'_> {
             Health::Healthy => None,
             // When blind, it may never have had any: a new etcd's members are only presumed.
             Health::Down if is_empty && self.state.seen.blind.is_none() => Some(self.emptied(member)),
-            Health::Down => Some(self.down(member)),
+            Health::Down => Some(self.ailing(Code::MemberDown, "is down", member)),
             // It answers, and can only wait for the others.
             Health::Unknown if self.state.status(member).is_some() && !cluster.has_quorum() => None,
-            Health::Unknown => Some(self.unknown(member)),
+            Health::Unknown => Some(self.ailing(Code::MemberUnknown, "may or may not be voting", member)),
         }
     }
 
     fn learner(&self, member: &Member) -> Finding {
         let name = &member.name;
         let lag = self.state.seen.detail(member.id).and_then(|detail| detail.lag);
+        let cause = || cause_on(self.state, self.state.seen.host_of(member.id)?);
         let progress = match (self.state.seen.trouble(member.id), lag) {
-            (Some(reason), _) => reason.to_owned(),
+            (Some(reason), _) => cause().map_or_else(|| reason.to_owned(), |it| it.why),
             (None, Some(lag @ 1..)) => format!("it is {lag} entries behind the leader"),
             (None, _) => "it has not been promoted".to_owned(),
         };
@@ -109,48 +111,48 @@ impl Checks<'_> {
         }
     }
 
-    fn down(&self, member: &Member) -> Finding {
-        let finding = self.ailing(Code::MemberDown, "is down", member);
-        match self.repair_for(&[Task::Prune(member.id)]) {
-            Some(repair) => finding.run([repair]),
-            None => {
-                finding.run(self.look_at(member)).or_replace("If it does not come back", self.state, member)
-            }
-        }
-    }
-
-    fn unknown(&self, member: &Member) -> Finding {
-        self.ailing(Code::MemberUnknown, "may or may not be voting", member)
-            .run(self.look_at(member))
-            .or_replace("If you know that it is gone for good", self.state, member)
-    }
-
     fn ailing(&self, code: Code, how: &str, member: &Member) -> Finding {
-        let reason = self.state.seen.trouble(member.id).unwrap_or("it does not answer").trim_end_matches('.');
-        let finding = Finding::new(Severity::Warning, code, format!("{} {how}: {reason}.", member.name));
-        match (self.state.node(member), self.state.seen.host_of(member.id).and_then(|host| host.node_state()))
-        {
-            (Some(node), Some(NodeState::Missing)) => finding.and(format!("Its Node {node} is gone.")),
-            (Some(node), Some(NodeState::NotReady | NodeState::Dead)) => {
-                finding.and(format!("Its Node {node} is not Ready."))
-            }
-            _ => finding,
+        let (state, host) = (self.state, self.state.seen.host_of(member.id));
+        let explained = host.and_then(|host| cause_on(state, host));
+        let cause = explained.as_ref().map(|it| it.cause);
+        let why = explained
+            .as_ref()
+            .map(|it| it.why.as_str())
+            .or(state.seen.trouble(member.id))
+            .unwrap_or("it does not answer");
+        let message = format!("{} {how}: {}.", member.name, why.trim_end_matches('.'));
+        let finding = Finding { cause, ..Finding::new(Severity::Warning, code, message) };
+        if let Some(repair) = self.repair_for(&[Task::Prune(member.id)]) {
+            return finding.run([repair]);
         }
-    }
-
-    /// The command that is likeliest to show the cause.
-    fn look_at(&self, member: &Member) -> Option<String> {
-        let (state, host) = (self.state, self.state.seen.host_of(member.id)?);
-        if let Some(describe) = drivers::of(host.kind).describe_command(&state.name, host) {
-            return Some(describe);
-        }
-        Some(match (state.node(member), host.node_state()) {
-            (Some(node), Some(NodeState::NotReady | NodeState::Dead)) => {
-                format!("kubectl describe node {}", quoted(&node))
+        let remedy = match host.zip(cause) {
+            Some((host, cause)) => Remedy::of(state, host, cause),
+            None => Remedy {
+                commands: Vec::from_iter(host.and_then(|host| state.pod(host)).map(|etcd| state.logs(etcd))),
+                ..Remedy::default()
+            },
+        };
+        let is_settled = remedy.is_cure || cause.is_some_and(Cause::passes);
+        let finding = finding
+            .with(remedy)
+            .run(host.and_then(|host| drivers::of(host.kind).describe_command(&state.name, host)));
+        let when = if code == Code::MemberDown {
+            "If it does not come back"
+        } else {
+            "If you know that it is gone for good"
+        };
+        match cause {
+            _ if is_settled => finding,
+            Some(Cause::DamagedData) => finding.or_replace("As the others have the data", state, member),
+            // A Machine is never repaired, only replaced.
+            _ if host.is_some_and(|host| matches!(host.lifecycle, Lifecycle::Machine { .. })) => {
+                finding.or_replace(when, state, member)
             }
-            (Some(_), _) => state.logs(state.pod(host)?),
-            (None, _) => state.name.kubectl(&["describe", "pod", pod_name(state.pod(host)?)]),
-        })
+            None | Some(Cause::NodeDown | Cause::Crash | Cause::Mount | Cause::Unschedulable) => {
+                finding.with_last_resort(|finding| finding.or_replace(when, state, member))
+            }
+            Some(_) => finding,
+        }
     }
 
     fn vacancy(&self, host: &Host) -> Option<Finding> {
@@ -229,11 +231,17 @@ fn unfinished_command(state: &State) -> Option<Finding> {
     };
     let command = printable(&journal.command);
     let finding = |severity, message| Finding::new(severity, Code::UnfinishedCommand, message);
+    // Tenants can write the journal, so none of its text goes into a command.
+    let finish = match journal.command.as_str() {
+        "defrag" => state.name.command("defrag", ""),
+        "defrag --compact" => state.name.command("defrag", "--compact"),
+        _ => state.repair_command(&journal.goal),
+    };
     Some(match &state.background.lock_holder {
         Some(holder) => finding(Severity::Advice, format!("`{command}` is under way, run by {holder}."))
             .and("If that run has ended, finish it.")
-            .run([state.repair_command(&journal.goal)]),
+            .run([finish]),
         None => finding(Severity::Warning, format!("`{command}` was started, and has not finished."))
-            .run([state.repair_command(&journal.goal)]),
+            .run([finish]),
     })
 }

@@ -1,11 +1,15 @@
 //! Why there is no quorum, or why we cannot tell, and the way back.
 
+use std::collections::BTreeMap;
+
 use etcd_guard_shared::etcd::Failure;
 use etcd_guard_shared::quorum::{Founders, Health, SeatState, majority};
 
+use super::certificates;
 use super::finding::{Code, Finding, Severity};
-use crate::diagnosis::State;
+use super::remedies::Remedy;
 use crate::diagnosis::state::is_only_blind;
+use crate::diagnosis::{State, cause_on};
 use crate::drivers::wiping_flags;
 use crate::terminal::output::printable_lines;
 use crate::terminal::words::{count, is_or_are};
@@ -19,6 +23,13 @@ pub(super) fn finding(state: &State) -> Option<Finding> {
 }
 
 fn blind(state: &State, cause: &Failure) -> Finding {
+    if certificates::explain(state, cause) {
+        return Finding::new(
+            Severity::Critical,
+            Code::Blind,
+            "Until that is renewed, no member can be read.",
+        );
+    }
     let finding = Finding::new(
         Severity::Critical,
         Code::Blind,
@@ -39,14 +50,23 @@ fn blind(state: &State, cause: &Failure) -> Finding {
             finding.and("Check the addresses, whether they need https://, and that etcd runs there.")
         }
         (_, Some(_)) => {
-            let pod = state.seen.topology.hosts.iter().find_map(|host| state.pod(host));
-            let finding =
-                if state.seen.may_recover(true).is_ok() { finding.and(last_resort(state)) } else { finding };
-            finding
- .and("etcd may yet be serving: the way there leads through the API server and a kubelet.")
-                .and("But members that restart without quorum do not answer either. Their logs would show that.")
-                .and("To go around Kubernetes, use --endpoints.")
-                .run(pod.map(|etcd| state.logs(etcd)))
+            let hosts = &state.seen.topology.hosts;
+            let finding = match hosts.iter().any(|host| host.ready) {
+                true => with_causes(finding, state)
+                    .and("A host is Ready, so etcd may be serving: our way there leads through the API server and a kubelet.")
+                    .and("To go around Kubernetes, use --endpoints."),
+                false => with_causes(finding.and("No host is Ready, so it is most likely not serving."), state),
+            };
+            let finding = if finding.fix.is_none() && state.seen.may_recover(true).is_ok() {
+                finding.and(last_resort(state))
+            } else {
+                finding
+            };
+            let running =
+                hosts.iter().filter(|host| host.container_id().is_some()).find_map(|host| state.pod(host));
+            finding.or_else_run(
+                running.map_or_else(|| state.name.command("status", "--watch"), |etcd| state.logs(etcd)),
+            )
         }
     }
 }
@@ -64,7 +84,13 @@ fn no_quorum(state: &State) -> Finding {
         missing => finding(format!("Quorum is lost: {down} of {} {} down.", count(voters, "voter"), is_or_are(down)))
             .and(format!("Bring at least {missing} back, data intact, and etcd recovers by itself.{restarts}")),
     };
-    let cause = match state.seen.blind.as_ref().filter(|why| why.is_permanent()) {
+    let cause = with_causes(cause, state);
+    let cause = match state
+        .seen
+        .blind
+        .as_ref()
+        .filter(|why| why.is_permanent() && !certificates::explain(state, why))
+    {
         Some(why) => {
             cause.and(format!("No member can be read either: {}", printable_lines(&why.to_string())))
         }
@@ -77,10 +103,28 @@ fn no_quorum(state: &State) -> Finding {
     let target = state.seen.topology.target.as_ref().map(ToString::to_string);
     let bring_back =
         replicas.zip(target).map(|(replicas, target)| state.name.kubectl(&["scale", &target, &replicas]));
-    cause
+    let finding = cause
         .and("Delete no volume, and do not scale down: the member list cannot change without quorum.")
-        .and(last_resort(state))
-        .run(bring_back.into_iter().chain([state.name.command("status", "--watch")]))
+        .run(bring_back);
+    match finding.fix {
+        Some(_) => finding,
+        None => finding.and(last_resort(state)).run([state.name.command("status", "--watch")]),
+    }
+}
+
+/// What keeps each host's member away, and the commands that are known to bring it back.
+fn with_causes(mut finding: Finding, state: &State) -> Finding {
+    let mut hosts_by_cause = BTreeMap::<_, Vec<_>>::new();
+    for host in &state.seen.topology.hosts {
+        let Some(explained) = cause_on(state, host) else { continue };
+        let remedy = Some(Remedy::of(state, host, explained.cause)).filter(|remedy| remedy.is_cure);
+        finding.cause = finding.cause.filter(|earlier| !earlier.passes()).or(Some(explained.cause));
+        finding = finding.run(remedy.into_iter().flat_map(|remedy| remedy.commands));
+        hosts_by_cause.entry(explained.why).or_default().push(host.name.as_str());
+    }
+    hosts_by_cause
+        .into_iter()
+        .fold(finding, |finding, (why, hosts)| finding.and(format!("- {}: {why}.", hosts.join(", "))))
 }
 
 /// In the message and not in the fix, since it gives writes up.

@@ -29,7 +29,7 @@ use crate::connect::name::Name;
 use crate::drivers::{Observed, Restorer};
 use crate::snapshot::{Draft, Snapshot};
 use crate::terminal::error::{Error, Result};
-use crate::terminal::output::{self, printable_lines};
+use crate::terminal::output::printable_lines;
 use crate::terminal::progress::Progress;
 
 #[derive(clap::Args, Default)]
@@ -74,8 +74,7 @@ pub(crate) async fn run(
     flags: &ChangeFlags,
 ) -> Result<()> {
     let consent = &flags.consent;
-    let abandoned =
-        if consent.is_dry_run() { None } else { lock::wait_until_free(etcd, consent.timeout).await? };
+    let abandoned = lock::wait_until_free(etcd, consent).await?;
     let transaction = etcd.look(&Scope::default()).await?;
     let earlier = unfinished(&etcd.name, &transaction.seen().topology)?;
     let (at, seen) = (Observed::new(etcd, &transaction), transaction.seen());
@@ -137,12 +136,7 @@ pub(crate) async fn run(
     let stopped_at = progress.finish(outcome.is_ok()).filter(|_| !run.has_ended);
     let Run { plan, afterwards, has_ended, .. } = run;
     // The StatefulSet has the note of what is unfinished.
-    if let Err(error) = lock.release_for_good(outcome.as_ref().ok()).await {
-        output::note(format_args!(
-            "The lock was not released, and lapses by itself: {}",
-            printable_lines(&error.to_string())
-        ));
-    }
+    lock.release_for_good(outcome.as_ref().ok()).await;
     report.afterwards = afterwards;
     let state = match (has_ended, plan.restore.stage) {
         (true, _) => "No data was changed.",

@@ -28,6 +28,11 @@ pub(super) fn is_broken(container: &Container) -> bool {
     container.image.as_ref().is_some_and(|image| image.ends_with(":broken"))
 }
 
+/// In MiB, and only if it is written so.
+pub(super) fn memory_limit(container: &Container) -> Option<u32> {
+    container.resources.as_ref()?.limits.as_ref()?.get("memory")?.0.strip_suffix("Mi")?.parse().ok()
+}
+
 /// The environment of every member.
 pub(in crate::loopback) fn tuning(closed_address: &str) -> Vec<(String, String)> {
     // Go dials loopback addresses directly and names through the proxy, so no name is ever looked up.
@@ -70,7 +75,11 @@ impl Launch {
         for mount in &mounts {
             fs::create_dir_all(&mount.dir).ok()?;
             for (name, content) in &mount.files {
-                fs::write(mount.dir.join(name), localize(content)).ok()?;
+                // A member that runs must never find half a file.
+                let next = mount.dir.join("..next");
+                fs::write(&next, localize(content))
+                    .and_then(|()| fs::rename(next, mount.dir.join(name)))
+                    .ok()?;
             }
         }
         let variables = source.variables(container)?;

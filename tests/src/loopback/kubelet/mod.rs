@@ -58,6 +58,10 @@ pub(super) struct Slot {
     pub(super) black_hole: Option<TcpListener>,
     /// The next port-forward that carries these bytes delivers them, and then stays silent.
     pub(super) last_words: Option<Vec<u8>>,
+    /// Under a lower limit, in MiB, the container is killed for memory.
+    pub(super) memory_needed: u32,
+    /// Mounted Secrets are kept up to date, which costs reads that most tests are spared.
+    pub(super) updates_files: bool,
     /// Where the Pod's PVCs and emptyDirs are.
     pub(super) data: Vec<std::path::PathBuf>,
     /// A Pod of this name has a worker. The next one waits, as both have the same address.

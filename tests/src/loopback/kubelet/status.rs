@@ -43,6 +43,10 @@ impl Report {
         self.set_ready(false);
     }
 
+    pub(super) fn was_out_of_memory(&mut self) {
+        self.last_state["terminated"]["reason"] = "OOMKilled".into();
+    }
+
     pub(super) fn set_ready(&mut self, ready: bool) {
         if self.ready != ready {
             (self.ready, self.ready_changed) = (ready, now());

@@ -21,6 +21,8 @@ const TICK: Duration = Duration::from_millis(50);
 const PROBE_TIMEOUT: Duration = Duration::from_secs(1);
 const PROBE_FAILURES: u8 = 3;
 const LONGEST_BACK_OFF: Duration = Duration::from_secs(3);
+/// No Node has it.
+const NO_SUCH_LABEL: &str = "loopback.test/none";
 
 struct Worker<'a> {
     shared: &'a Shared,
@@ -93,6 +95,21 @@ impl Worker<'_> {
     /// Like the scheduler, this waits for PVCs that are missing or on their way out.
     fn bind(&self, pod: &Pod) {
         let api = &self.shared.api;
+        if pod
+            .spec
+            .iter()
+            .flat_map(|spec| &spec.node_selector)
+            .any(|selector| selector.contains_key(NO_SUCH_LABEL))
+        {
+            let message = "0/3 nodes are available: 3 node(s) didn't match Pod's node affinity/selector. preemption: 0/3 nodes are available.";
+            let condition = json!({"type": "PodScheduled", "status": "False", "reason": "Unschedulable", "message": message});
+            api.send(
+                "PATCH",
+                &format!("{}/status", self.path),
+                json!({"status": {"conditions": [condition]}}).to_string(),
+            );
+            return sleep(10 * TICK);
+        }
         let volumes = pod.spec.iter().flat_map(|spec| spec.volumes.iter().flatten());
         for pvc in volumes.filter_map(|volume| volume.persistent_volume_claim.as_ref()) {
             let path =
@@ -115,7 +132,23 @@ impl Worker<'_> {
             self.image.clone_from(&container.image);
             self.slot(|slot| slot.process = None);
         }
+        let needed = self.slot(|slot| slot.memory_needed);
+        if matches!(self.report.state, State::Running { .. })
+            && container::memory_limit(container).is_some_and(|limit| limit < needed)
+        {
+            self.slot(|slot| slot.process = None);
+            self.is_running();
+            self.report.was_out_of_memory();
+        }
         if self.is_running() {
+            if let Some(scratch) = self
+                .shared
+                .scratch
+                .upgrade()
+                .filter(|_| self.slot(|slot| slot.updates_files) && Instant::now() >= self.next_probe)
+            {
+                Launch::prepare(self.shared, &scratch, self.subnet, pod, container);
+            }
             return self.probe(container);
         }
         if Instant::now() >= self.next_start

@@ -10,7 +10,7 @@ use crate::terminal::format::Format;
 fn shown(line: &str, format: Option<Format>, exit_code: u8) -> String {
     let report = Report::of(&State::of(line));
     assert_eq!(report.summary.condition.exit_code(), exit_code);
-    anstream::adapter::strip_str(&text(&report, format)).to_string()
+    anstream::adapter::strip_str(&text(&report, format, usize::MAX)).to_string()
 }
 
 #[test]
@@ -26,6 +26,25 @@ fn wide() {
 #[test]
 fn degraded() {
     assert_snapshot!(shown("up refuses+crashing up up hangs+node-down=600", None, 4));
+}
+
+#[test]
+fn sixty_columns() {
+    let report = Report::of(&State::of("up refuses+crashing up"));
+    let shown = anstream::adapter::strip_str(&text(&report, None, 60)).to_string();
+    assert!(shown.lines().all(|line| line.chars().count() <= 60 || line.contains("  kubectl ")), "{shown}");
+    assert_snapshot!(shown);
+}
+
+#[test]
+fn a_full_database_is_the_headline() {
+    assert!(shown("up+size=102+quota=100", None, 4).starts_with("etcd db/etcd refuses writes"));
+}
+
+#[test]
+fn only_a_ready_host_shows_that_it_may_be_serving() {
+    assert!(shown("hangs", None, 1).contains("may be serving"));
+    assert!(shown("unprobed+pending+pvc=unbound", None, 1).contains("most likely not serving"));
 }
 
 #[test]

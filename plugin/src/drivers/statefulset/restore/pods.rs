@@ -9,6 +9,7 @@ use kube::ResourceExt;
 use kube::api::LogParams;
 
 use super::Restorer;
+use crate::drivers::etcd_log;
 use crate::drivers::pod_status::{last_to_end, why_it_waits};
 use crate::terminal::error::Result;
 
@@ -107,13 +108,7 @@ impl Restorer<'_> {
     }
 }
 
-/// What etcd or one of its tools failed on: the first fatal line, or else the last.
+/// What etcd or one of its tools failed on or, if no line says so, the last one.
 pub(super) fn cause(log: &str) -> Option<String> {
-    let is_fatal = |line: &&str| {
-        ["\"fatal\"", "\"panic\"", "panic:", " C | ", "Error:"].iter().any(|word| line.contains(word))
-    };
-    let line = log.lines().find(is_fatal).or_else(|| log.lines().last())?;
-    let fields: serde_json::Value = serde_json::from_str(line).unwrap_or_default();
-    let field = ["error", "msg"].into_iter().find_map(|name| fields.get(name)?.as_str());
-    Some(printable(field.unwrap_or(line)))
+    Some(printable(etcd_log::last_words(log).as_deref().or(log.lines().last())?))
 }

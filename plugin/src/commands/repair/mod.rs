@@ -1,19 +1,20 @@
 //! `kubectl etcd repair`
 
+mod hosts;
+
 use std::collections::BTreeSet;
 use std::time::{Duration, Instant};
 
 use etcd_guard_shared::assess::Observation;
 use etcd_guard_shared::gather::Scope;
 use etcd_guard_shared::quorum::{Goal, Health, Member, MemberId, Refusal, Task};
-
 use k8s_openapi::api::core::v1::Pod;
 
 use crate::connect::endpoint_flags::EndpointFlags;
 use crate::connect::etcd::Etcd;
 use crate::connect::kubeconfig::Context;
 use crate::jobs::restore::{self, BackupFlags, Wanted};
-use crate::jobs::{ChangeFlags, Job, Operation, choice, overrides, refused};
+use crate::jobs::{ChangeFlags, Job, Operation, choice, event, overrides, peer_service, refused};
 use crate::terminal::duration;
 use crate::terminal::error::Result;
 use crate::terminal::output;
@@ -26,11 +27,12 @@ const EXAMPLES: &str = "\
 Examples:
   kubectl etcd repair -n db --dry-run
   kubectl etcd repair sts/etcd -n db --delete-data
-  kubectl etcd repair control-plane --grace 5m";
+  kubectl etcd repair control-plane --grace 5m
+  kubectl etcd repair control-plane --hosts cp1,cp2,10.0.0.4";
 
 /// Fix what is certainly broken
 ///
-/// Finishes an interrupted command; removes members that are down and have no host or a dead control-plane Node;
+/// Puts back a peer Service that is missing or wrong; finishes an interrupted command; removes members that are down and have no host or a dead control-plane Node;
 /// promotes or removes stuck learners; replaces members that lost their data; deletes dead control-plane Nodes that
 /// have no member; with --delete-data, deletes the PVCs that a shrink has left; and clears an expired override. A member that is healthy or only restarting is left alone.
 #[derive(clap::Args)]
@@ -45,6 +47,9 @@ pub(crate) struct Args {
     /// Where the hosts hold different data: keep this member's side, and rebuild the others from it
     #[arg(long = "keep", id = "member", value_name = "MEMBER")]
     keep: Option<String>,
+    /// For control-plane: the hosts to keep, by name or address. The members and Nodes of all others are removed
+    #[arg(long, value_name = "HOST,...", value_delimiter = ',', conflicts_with = "member")]
+    hosts: Vec<String>,
     #[command(flatten)]
     change: ChangeFlags,
     #[command(flatten)]
@@ -55,6 +60,20 @@ pub(crate) async fn run(context: &Context, args: Args) -> Result<()> {
     let etcd = Etcd::open_with_grace(context, args.target.as_deref(), &args.endpoints, args.grace).await?;
     if restore::unfinished(&etcd.name, &etcd.topology().await?)?.is_some() {
         return restore::run(context, &etcd, Wanted::Settled, &BackupFlags::default(), &args.change).await;
+    }
+    if !args.hosts.is_empty() {
+        return hosts::run(context, &etcd, &args.hosts, &args.change).await;
+    }
+    if let Some((report, seen)) = peer_service::repair(context, &etcd, &args.change.consent).await? {
+        // A dry run cannot know what will be left to do once the members find each other.
+        let is_all = if seen.cluster.has_quorum() {
+            is_sound(&seen) && seen.ledger.journal.is_none()
+        } else {
+            report.dry_run
+        };
+        if is_all {
+            return report.show_result(&seen.cluster);
+        }
     }
     let operation = Operation::new(context, &etcd, &args.change, "repair".to_owned());
 
@@ -93,6 +112,7 @@ async fn clear_expired_override(etcd: &Etcd, kube: &kube::Client, dry_run: bool)
     let topology = etcd.topology().await?;
     if overrides::has_expired(&topology) {
         overrides::set(kube, &topology, None).await?;
+        event::record(etcd, &topology, "repair").await;
         output::note("Cleared an override that had expired.");
     }
     Ok(())
