@@ -1,4 +1,4 @@
-//! Keeps docs/commands.md the same as `--help`.
+//! Keeps docs/commands.md the same as `--help`, and docs/findings.md complete.
 
 use std::fmt::Write;
 use std::path::Path;
@@ -85,4 +85,22 @@ fn the_manual_matches_the_help() {
     }
     let written = std::fs::read_to_string(path).unwrap().replace("\r\n", "\n");
     assert!(written == page(), "docs/commands.md is out of date; run: UPDATE_DOCS=1 make unit FILTER=manual");
+}
+
+/// serde lists a type's variants only when it is read, which these never are. So this goes by their source.
+#[test]
+fn the_manual_has_every_code_and_cause() {
+    let page = include_str!("../../docs/findings.md").replace('-', "");
+    for (source, name) in [
+        (include_str!("diagnosis/findings/finding.rs"), "Code"),
+        (include_str!("diagnosis/cause.rs"), "Cause"),
+    ] {
+        let (_, rest) = source.split_once(&format!("enum {name} {{")).unwrap();
+        for variant in rest.split('}').next().unwrap().split(',').map(str::trim).filter(|it| !it.is_empty()) {
+            assert!(
+                page.contains(&format!("`{}`", variant.to_lowercase())),
+                "docs/findings.md lacks {variant}"
+            );
+        }
+    }
 }

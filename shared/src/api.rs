@@ -72,8 +72,22 @@ pub async fn patch<K: Object>(
 
 /// Deletes the object with this UID, and never a successor of the same name. One that is gone is no error.
 pub async fn delete<K: Object>(api: &Api<K>, name: &str, uid: &str) -> Result<(), ApiError> {
-    let only_this = Preconditions { uid: Some(uid.to_owned()), resource_version: None };
-    let params = DeleteParams::default().preconditions(only_this);
+    delete_with(api, name, uid, DeleteParams::default()).await
+}
+
+/// The same for a Pod, without waiting for its kubelet.
+#[doc(hidden)]
+pub async fn force_delete<K: Object>(api: &Api<K>, name: &str, uid: &str) -> Result<(), ApiError> {
+    delete_with(api, name, uid, DeleteParams::default().grace_period(0)).await
+}
+
+async fn delete_with<K: Object>(
+    api: &Api<K>,
+    name: &str,
+    uid: &str,
+    params: DeleteParams,
+) -> Result<(), ApiError> {
+    let params = params.preconditions(Preconditions { uid: Some(uid.to_owned()), resource_version: None });
     match call(api, "delete", api.delete(name, &params)).await {
         Err(error) if !matches!(error.code(), Some(404 | 409)) => Err(error),
         _ => Ok(()),

@@ -1,6 +1,6 @@
 //! Measures both programs beside their baselines. Run it with `make bench`; `docs/benchmarks.md` has the method.
 //!
-//! It takes the loopback measure first, while no lab competes for the CPU. Then it runs itself again inside the lab.
+//! It takes the loopback measures first, while no lab competes for the CPU. Then it runs itself again inside the lab.
 
 mod measures;
 mod support;
@@ -13,12 +13,12 @@ use etcd_guard_tests::command::{BIN_VARIABLE, built, repository};
 use etcd_guard_tests::lab::Etcd;
 use etcd_guard_tests::lab::Lab;
 
-use crate::measures::{callers, deletes, fleet, idle, large, leader, scale, status, unrelated};
+use crate::measures::{audit, callers, deletes, fleet, idle, large, leader, scale, status, unrelated};
 use crate::support::table;
 
 type Measure = (&'static str, fn(&Etcd));
 
-const FLEET: &str = "fleet";
+const ON_LOOPBACK: [(&str, fn()); 2] = [("fleet", fleet::measure), ("audit", audit::measure)];
 const IDLE: &str = "idle";
 
 /// Each finds three healthy members, and leaves three. Those that disturb them most come last.
@@ -40,7 +40,12 @@ fn main() -> ExitCode {
         eprintln!("Skipping the benchmarks. To run them: make bench");
         return ExitCode::SUCCESS;
     }
-    let names: Vec<_> = [FLEET, IDLE].into_iter().chain(WITH_ETCD.map(|(name, _)| name)).collect();
+    let names: Vec<_> = ON_LOOPBACK
+        .map(|(name, _)| name)
+        .into_iter()
+        .chain([IDLE])
+        .chain(WITH_ETCD.map(|(name, _)| name))
+        .collect();
     let words: Vec<_> = env::args().skip(1).collect();
     if let Some(word) = words.iter().find(|word| !names.iter().any(|name| name.contains(*word))) {
         eprintln!("No measure has {word:?} in its name. Choose from: {}", names.join(" "));
@@ -57,10 +62,9 @@ fn main() -> ExitCode {
     // A missing program should show now, and not once the lab is up.
     drop(["kubectl-etcd", "etcd-guard"].map(built));
     table::begin();
-    if chosen.contains(&FLEET) {
-        attempt(FLEET, fleet::measure);
-    }
-    if chosen != [FLEET] {
+    let on_loopback: Vec<_> = ON_LOOPBACK.into_iter().filter(|(name, _)| chosen.contains(name)).collect();
+    on_loopback.iter().for_each(|(name, measure)| attempt(name, measure));
+    if chosen.len() > on_loopback.len() {
         attempt("lab", || enter_the_lab(&words));
     }
     table::end()

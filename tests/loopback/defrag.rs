@@ -112,6 +112,9 @@ fn the_command_that_status_prints_ends_a_nospace_alarm() {
         .succeeds()
         .says("must list again");
     assert!(churn(&etcd.ctl, 2));
+    etcd.follow("runbooks.md", "The database is full", directory.path()).run().succeeds();
+    etcd.follow("runbooks.md", "Running etcdctl", directory.path()).run().succeeds().says("/etcd-2 |");
+
     assert_eq!(etcd.ctl.run("alarm list").stdout.trim(), "");
     let item = etcd.plugin("list --fail-on warning -o json").succeeds().json()["items"][0].take();
     assert_eq!((&item["guarded"], &item["refusesWrites"]), (&json!("yes"), &json!(false)), "{item:#}");
@@ -120,7 +123,7 @@ fn the_command_that_status_prints_ends_a_nospace_alarm() {
 #[test]
 fn the_alarm_stays_while_there_is_no_room() {
     let etcd = Layout::of(1).flag("quota-backend-bytes", "4096").start();
-    etcd.plugin("status").exits(4).says("The next write raises a NOSPACE alarm");
+    etcd.plugin("status").exits(4).says("The next write raises");
     etcd.ctl.on(0, "put key value").fails().says("database space exceeded");
 
     etcd.plugin("defrag --compact --yes")

@@ -29,7 +29,7 @@ pub(crate) enum Fault {
 }
 
 impl PeerService {
-    /// `None` if it is right, was not read, or is in no member's peer URL.
+    /// `None` if it is right, or was not read.
     pub(crate) fn of(seen: &Observation) -> Option<Self> {
         let (topology, set) = (&seen.topology, seen.topology.set.as_ref()?.spec.as_ref()?);
         let (name, service) = (set.service_name.clone()?, topology.peer_service());
@@ -37,7 +37,14 @@ impl PeerService {
         let listed = seen.members.iter().flat_map(|member| member.listed.peers());
         let url = listed
             .chain(pods.iter().flat_map(|etcd| etcd.settings.peer_urls.clone()))
-            .find(|url| url.resolves_through(&name))?;
+            .find(|url| url.resolves_through(&name));
+        // Nothing shows that the members use it. A script may, so this much is still worth saying.
+        let Some(url) = url else {
+            let spec = service?.spec.as_ref()?;
+            let hides =
+                spec.cluster_ip.as_deref() == Some("None") && spec.publish_not_ready_addresses != Some(true);
+            return hides.then(|| Self { name, faults: vec![Fault::HidesUnready], wanted: None });
+        };
         let named = || {
             pods.iter()
                 .filter(|etcd| etcd.pod.spec.as_ref().is_some_and(|it| it.subdomain.as_ref() == Some(&name)))

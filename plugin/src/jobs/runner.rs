@@ -22,7 +22,7 @@ const LONGEST_RETRY: Duration = Duration::from_secs(60);
 
 /// Covers a Pod that is still going from its node, and the scheduler's own back-off.
 const SCHEDULING_TIME: Duration = Duration::from_secs(40);
-const SHORT_PAUSE: Duration = Duration::from_millis(150);
+const SHORT_PAUSE: Duration = Duration::from_millis(100);
 
 /// For a controller that takes minutes.
 const LONG_PAUSE: Duration = Duration::from_secs(1);
@@ -158,10 +158,6 @@ impl<'a> Runner<'a> {
                 change,
             )
             .await?;
-        }
-        // It takes many turns, most of which only wait.
-        if matches!(step, Step::Invite(_)) {
-            tokio::time::sleep(SHORT_PAUSE).await;
         }
         Ok(None)
     }

@@ -85,6 +85,12 @@ impl Client {
         matches!(status, Ok(Ok(_) | Err(Failure::Etcd(_))))
     }
 
+    /// Positive evidence that it does not run, which no other failure is.
+    #[doc(hidden)]
+    pub async fn refuses_connections(&self) -> bool {
+        tokio::time::timeout(Duration::from_secs(1), self.status()).await == Ok(Err(Failure::Refused))
+    }
+
     /// Whether it is in touch with a quorum, and has applied all that was committed.
     #[doc(hidden)]
     pub async fn serves(&self) -> bool {

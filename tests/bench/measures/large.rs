@@ -10,9 +10,8 @@ use etcd_guard_tests::lab::Etcd;
 use etcd_guard_tests::prelude::*;
 use etcd_guard_tests::runtime::RUNTIME;
 
-use crate::support::sampling::{Side, interleave, percentile, spread};
+use crate::support::sampling::{Side, interleave, percentile, run_measured, spread};
 use crate::support::table::{self, Bar, Figure};
-use crate::support::webhook::mebibytes;
 use crate::support::{bare_kubectl, setting};
 
 const GB: i64 = 1_000_000_000;
@@ -95,19 +94,8 @@ fn plugin(etcd: &Etcd, line: &str) -> Command {
     Command::plugin().line(line).args(["-n", &etcd.lab.namespace])
 }
 
-/// Raises `peak` to the most memory that it had, in MiB.
 fn run(command: Command, peak: &mut f64) -> Duration {
-    let (started, mut running) = (Instant::now(), command.spawn());
-    while !running.has_ended() {
-        assert!(started.elapsed() < Duration::from_secs(900), "out of time: {:?}", running.output());
-        let status = std::fs::read_to_string(format!("/proc/{}/status", running.id())).unwrap_or_default();
-        if status.contains("VmHWM") {
-            *peak = peak.max(mebibytes(&status, "VmHWM"));
-        }
-        sleep(Duration::from_millis(20));
-    }
-    running.output().succeeds();
-    started.elapsed()
+    run_measured(command, peak).took
 }
 
 fn fill(etcd: &Etcd, size: i64) {

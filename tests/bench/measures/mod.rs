@@ -1,5 +1,6 @@
 //! One file for each measure. Each prints its own rows, and panics if what it timed did not do its job.
 
+pub mod audit;
 pub mod callers;
 pub mod deletes;
 pub mod fleet;

@@ -1,12 +1,13 @@
 //! Taking samples of a baseline and of ours under the same conditions.
 
 use std::thread::sleep;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use etcd_guard_tests::command::{Command, Output};
 use etcd_guard_tests::wait::PATIENCE;
 
 use super::table::Figure;
+use super::webhook::mebibytes;
 
 #[derive(Clone, Copy, Debug)]
 pub enum Side {
@@ -54,4 +55,18 @@ pub fn run_timed(command: Command) -> Output {
         sleep(Duration::from_millis(1));
     }
     Output { took: started.elapsed(), ..running.output() }
+}
+
+/// Raises `peak` to the most memory that it had, in MiB.
+pub fn run_measured(command: Command, peak: &mut f64) -> Output {
+    let (started, mut running) = (Instant::now(), command.spawn());
+    while !running.has_ended() {
+        assert!(started.elapsed() < Duration::from_secs(900), "out of time: {:?}", running.output());
+        let status = std::fs::read_to_string(format!("/proc/{}/status", running.id())).unwrap_or_default();
+        if status.contains("VmHWM") {
+            *peak = peak.max(mebibytes(&status, "VmHWM"));
+        }
+        sleep(Duration::from_millis(20));
+    }
+    running.output().succeeds().clone()
 }

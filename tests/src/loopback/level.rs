@@ -41,10 +41,15 @@ impl Level {
 
     /// A level with no controllers and no kubelet, where objects stay as they were written.
     pub fn inert() -> Arc<Self> {
-        require(&TOOLS);
-        let level = Self::without_controllers(None);
+        let level = Self::forwarding();
         level.kubelet.stop();
-        Arc::new(level)
+        level
+    }
+
+    /// The same, but that a port-forward leads to the address in a Pod's status.
+    pub fn forwarding() -> Arc<Self> {
+        require(&TOOLS);
+        Arc::new(Self::without_controllers(None))
     }
 
     fn start(crds: Option<ClusterApi>) -> Arc<Self> {

@@ -21,6 +21,9 @@ pub(super) fn finding(state: &State) -> Option<Finding> {
     );
     Some(match service.wanted {
         Some(_) => finding.run([state.name.command("repair", "")]),
+        None if service.faults == [Fault::HidesUnready] => {
+            finding.run([state.name.kubectl(&["patch", "service", &service.name, "-p", r#"{"spec":{"publishNotReadyAddresses":true}}"#])])
+        }
         None => finding.and("It should be headless, with publishNotReadyAddresses, the peer port and a selector for every member."),
     })
 }

@@ -1,5 +1,7 @@
 //! Seeding a volume, one write at a time. What comes next follows from the objects alone.
 
+use std::time::Duration;
+
 use etcd_guard_shared::api::{self, ApiError};
 use etcd_guard_shared::assess::MemberDetail;
 use etcd_guard_shared::etcd::Client;
@@ -15,6 +17,9 @@ use super::{Learner, Seed};
 use crate::drivers::statefulset::workload::Workload;
 use crate::drivers::{StepError, gone};
 use crate::terminal::error::Error;
+
+const PAUSE: Duration = Duration::from_millis(80);
+const LOOKS_AT_A_STOPPING_SEED: usize = 5;
 
 impl<'a> Workload<'a> {
     /// Why not, if the template does not show enough.
@@ -45,18 +50,20 @@ impl<'a> Workload<'a> {
         match &seat.seeding.pod {
             // Its name shows as soon as it reaches the leader, which may be long before it has the data.
             Some(pod) if has_a_name => {
-                if Client::of_seed(&self.pods, &pod.name_any(), seed.template.client_port())
-                    .map_err(|failure| Error::Failed(failure.to_string()))?
-                    .has_started()
-                    .await
-                {
-                    self.delete_pod(pod).await?;
+                let client = Client::of_seed(&self.pods, &pod.name_any(), seed.template.client_port())
+                    .map_err(|failure| Error::Failed(failure.to_string()))?;
+                if pod.metadata.deletion_timestamp.is_none() && !client.has_started().await {
+                    tokio::time::sleep(PAUSE).await;
+                } else if self.end_seed(pod, &client).await? && !is_open && !seat.seeding.is_held {
+                    self.open(seat).await?;
                 }
             }
-            Some(_) if seat.seeding.is_in_place => {}
             Some(_) => {
-                self.let_go(seat).await?;
-                self.create_claims(&seed, None).await?;
+                if !seat.seeding.is_in_place {
+                    self.let_go(seat).await?;
+                    self.create_claims(&seed, None).await?;
+                }
+                tokio::time::sleep(PAUSE).await;
             }
             None if has_a_name => {
                 self.let_go(seat).await?;
@@ -78,6 +85,20 @@ impl<'a> Workload<'a> {
             }
         }
         Ok(())
+    }
+
+    /// Whether it is gone. The kubelet takes a second or two to say that it has stopped, which its closed port shows at once.
+    async fn end_seed(&self, pod: &Pod, client: &Client) -> Result<bool, ApiError> {
+        self.delete_pod(pod).await?;
+        for _ in 0..LOOKS_AT_A_STOPPING_SEED {
+            tokio::time::sleep(PAUSE).await;
+            if client.refuses_connections().await {
+                return api::force_delete(&self.pods, &pod.name_any(), &pod.uid().unwrap_or_default())
+                    .await
+                    .map(|()| true);
+            }
+        }
+        Ok(false)
     }
 
     /// Stops what runs on the seat, and deletes its PVCs. With `hold`, the controller then makes no new Pod.
