@@ -11,7 +11,7 @@ rules:
   - {apiGroups: [""], resources: [configmaps, pods/log, secrets, services], verbs: [get]}
   # Why a Pod does not run, and whether the webhook guards it.
   - {apiGroups: [""], resources: [events], verbs: [list]}
-  - {apiGroups: [apps], resources: [controllerrevisions], verbs: [get]}
+  - {apiGroups: [apps], resources: [controllerrevisions], verbs: [list]}
   - {apiGroups: [admissionregistration.k8s.io], resources: [validatingwebhookconfigurations], verbs: [list]}
   # The Event that says who ran a command.
   - {apiGroups: [""], resources: [events], verbs: [create]}

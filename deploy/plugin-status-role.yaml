@@ -10,7 +10,7 @@ rules:
   - {apiGroups: [""], resources: [namespaces, nodes, persistentvolumeclaims, pods], verbs: [get, list]}
   - {apiGroups: [""], resources: [configmaps, pods/log, secrets, services], verbs: [get]}
   - {apiGroups: [""], resources: [events, resourcequotas], verbs: [list]}
-  - {apiGroups: [apps], resources: [controllerrevisions], verbs: [get]}
+  - {apiGroups: [apps], resources: [controllerrevisions], verbs: [list]}
   - {apiGroups: [admissionregistration.k8s.io], resources: [validatingwebhookconfigurations], verbs: [list]}
   - {apiGroups: [""], resources: [pods/portforward], verbs: [get, create]}
   - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [get]}

@@ -1,6 +1,6 @@
 //! Ways to break an etcd. For each, the first finding names the cause, and its fix, run as printed, ends it.
 //!
-//! The kubelet and the scheduler are simulated, and so are their words for a pull, a kill for memory and a lack of nodes.
+//! The kubelet and the scheduler are simulated, and so are their words for a pull, a probe, a kill for memory and a lack of nodes.
 
 use std::time::Duration;
 
@@ -141,6 +141,32 @@ fn a_member_that_is_rolled_hangs_or_outgrows_its_memory_keeps_its_data() {
 
     etcd.need_memory(0, 150);
     names_and_fixes(&etcd, "out-of-memory", "limit of 100Mi", Data::Kept);
+}
+
+/// It lets each Pod be Ready first, so the rollout ends as if all were well.
+#[test]
+fn a_liveness_probe_that_ends_every_member_is_undone() {
+    let etcd = start(Layout::of(3));
+    let probe = json!({"name": "etcd", "livenessProbe": {"httpGet": {"port": 2399}}});
+    edit_pods(&etcd, &json!({"containers": [probe]}));
+    etcd.kubectl("rollout status sts/etcd --timeout 100s").succeeds();
+    for ordinal in 0..3 {
+        etcd.crash(ordinal);
+        let pod = etcd.pod(ordinal)["metadata"].take();
+        etcd.create(json!({
+            "apiVersion": "v1", "kind": "Event", "metadata": {"name": pod["name"]},
+            "involvedObject": {"kind": "Pod", "namespace": pod["namespace"], "name": pod["name"], "uid": pod["uid"]},
+            "type": "Warning", "reason": "Unhealthy", "message": "Liveness probe failed", "lastTimestamp": format!("{:.0}", Timestamp::now()),
+        }));
+    }
+    let finding = first_finding(&etcd, "", "liveness-probe", "Quorum is lost");
+    etcd.paste(finding.commands()).succeeds();
+    (0..3).for_each(|ordinal| etcd.revive(ordinal));
+
+    assert!(!finding.message.contains("recover sts/etcd"), "{finding:#?}");
+    etcd.kubectl("rollout status sts/etcd --timeout 100s").succeeds();
+    assert!(etcd.pods().iter().all(|pod| pod["spec"]["containers"][0]["livenessProbe"].is_null()));
+    etcd.ctl.run("get kept").says("yes");
 }
 
 #[test]

@@ -68,7 +68,7 @@ struct Item {
 pub(crate) async fn run(context: &Context, args: Args) -> Result<ExitCode> {
     let kube = context.kube().await?;
     let (namespace, reader) = ((!args.all_namespaces).then_some(kube.namespace.as_str()), kube.reader());
-    let (targets, webhooks) = tokio::join!(reader.search(namespace), Webhooks::read(&kube.client));
+    let (targets, webhooks) = tokio::join!(reader.search(namespace), Webhooks::read(&kube.client, namespace));
     let mut targets = Vec::from_iter(targets?);
     targets.sort_by(|one, other| one.namespace().cmp(other.namespace()));
 

@@ -26,6 +26,8 @@ pub(crate) struct Background {
     pub logs: BTreeMap<String, String>,
     /// The number of the last revision that every Pod ran, while another is being rolled out.
     pub settled_revision: Option<i64>,
+    /// The revision before the template's, if its liveness or startup probe was another.
+    pub revision_before_probes: Option<i64>,
     pub guarding: Option<Guarding>,
     /// With `--verify`: the hashes, or why they could not be compared.
     pub hashes: Option<Result<Hashes, String>>,

@@ -52,8 +52,13 @@ impl Cause {
         matches!(self, Self::Rollout | Self::Restarting)
     }
 
+    /// Otherwise its data is known to be where it was, and only its Pod needs mending.
+    pub(super) fn may_be_for_good(self) -> bool {
+        matches!(self, Self::NodeDown | Self::Unschedulable | Self::Mount | Self::Crash | Self::DamagedData)
+    }
+
     fn says(self, why: impl AsRef<str>) -> Option<Explanation> {
-        Some(Explanation { cause: self, why: printable(why.as_ref().trim().trim_end_matches('.')) })
+        Some(Explanation { cause: self, why: printable(why.as_ref().trim().trim_end_matches(['.', ','])) })
     }
 }
 
@@ -137,7 +142,7 @@ impl Pod<'_> {
         let (now, is_etcd) = (container.state.as_ref()?, container.name == self.etcd.container.name);
         let exit = now.terminated.as_ref().or(container.last_state.as_ref()?.terminated.as_ref())?;
         // An init container that has finished, or a failure that it has long got over.
-        let has_run_since = now.running.is_some() && (container.ready || !self.is_recent(exit));
+        let has_run_since = now.running.is_some() && !self.is_recent(exit);
         if has_run_since || (!is_etcd && exit.exit_code == 0) {
             return None;
         }
@@ -170,6 +175,13 @@ impl Pod<'_> {
                 Cause::LivenessProbe.says(format!("the kubelet restarts it ({ending}): {probe}"))
             }
             (Some(words), _) => Cause::Crash.says(format!("{subject} has crashed ({ending}): {words}")),
+            // Not every runtime says so when the kernel has killed it for memory.
+            (None, None) if exit.exit_code == 137 && is_etcd && memory_limit(self.etcd).is_some() => {
+                Cause::Crash.says(format!(
+                    "it was killed ({ending}), perhaps at its memory limit of {}",
+                    memory_limit(self.etcd)?
+                ))
+            }
             (None, None) => Cause::Crash.says(format!("{subject} has crashed ({ending})")),
         }
     }
@@ -203,7 +215,7 @@ impl Pod<'_> {
             _ if !has_served && seen.now.duration_since(since) < STARTING_TIME => {
                 self.passing("it is starting")
             }
-            (Some(status), _) if status.leader.is_none() => {
+            (Some(status), _) if status.leader.is_none() && !member.leader => {
                 Cause::CutOff.says("it runs, and is cut off from the others, which have a leader")
             }
             (None, Some(Failure::TimedOut)) => {

@@ -6,7 +6,7 @@ use etcd_guard_shared::quorum::{Caution, Change, Member, Refusal};
 
 /// What etcd allows when `--quota-backend-bytes` is not set.
 const DEFAULT_QUOTA: u64 = 2 << 30;
-pub(super) const NEAR_QUOTA_PERCENT: u64 = 80;
+const NEAR_QUOTA_PERCENT: u64 = 80;
 
 /// A pause is worth it for a tenth of the database, and no less than this.
 const LEAST_GAIN: u64 = 1 << 20;
@@ -30,6 +30,15 @@ impl Space {
 
     pub(crate) fn is_full(self) -> bool {
         self.percent() >= Some(100)
+    }
+
+    /// Also if its quota is not known.
+    pub(crate) fn may_lack_room(self) -> bool {
+        self.quota.is_none() || self.is_near_quota()
+    }
+
+    pub(super) fn is_near_quota(self) -> bool {
+        self.percent() >= Some(NEAR_QUOTA_PERCENT)
     }
 
     pub(crate) fn is_worth_defragmenting(self) -> bool {

@@ -197,7 +197,12 @@ fn alarms_of_a_kind_are_one_finding_and_outlive_their_member() {
     let errors = [id(1).0, 255].map(|id| format!("memberID:{id} alarm:NOSPACE"));
     let state =
         State::of("up up up").with(|it| it.seen.members[0].status.as_mut().unwrap().errors = errors.into());
-    only(&state, Code::Alarm, "former member ff and etcd-1 raised a NOSPACE", Some(COMPACT));
+    only(
+        &state,
+        Code::Alarm,
+        "former member ff and etcd-1 raised a NOSPACE",
+        Some("kubectl etcd defrag sts/etcd -n db"),
+    );
 }
 
 #[test]

@@ -18,12 +18,14 @@ pub(crate) struct Webhooks {
 }
 
 impl Webhooks {
-    /// `None` if the user may not look.
-    pub(crate) async fn read(kube: &Client) -> Option<Self> {
+    /// For one namespace or, with `None`, for all. `None` if the user may not look.
+    pub(crate) async fn read(kube: &Client, namespace: Option<&str>) -> Option<Self> {
         let (configurations, namespaces) =
             (Api::<ValidatingWebhookConfiguration>::all(kube.clone()), Api::<Namespace>::all(kube.clone()));
+        let selector =
+            namespace.map(|name| format!("kubernetes.io/metadata.name={name}")).unwrap_or_default();
         let (configurations, namespaces) =
-            tokio::try_join!(api::list(&configurations, ""), api::list(&namespaces, "")).ok()?;
+            tokio::try_join!(api::list(&configurations, ""), api::list(&namespaces, &selector)).ok()?;
         let all =
             configurations.into_iter().flat_map(|configuration| configuration.webhooks.unwrap_or_default());
         Some(Self {

@@ -8,7 +8,9 @@ use futures::future::join_all;
 use k8s_openapi::api::apps::v1::ControllerRevision;
 use k8s_openapi::api::core::v1::{Event, Pod};
 use kube::api::{ListParams, LogParams};
+use kube::core::Selector;
 use kube::{Api, ResourceExt};
+use serde_json::Value;
 
 use super::guard::Webhooks;
 use crate::connect::etcd::InKubernetes;
@@ -27,9 +29,9 @@ pub(super) async fn trouble(place: &InKubernetes, seen: &Observation) -> Backgro
         .iter()
         .filter(|host| host.state == SeatState::Open && !is_healthy(host))
         .collect();
-    let settled_revision = settled_revision(place, seen);
-    if ailing.is_empty() {
-        return Background { settled_revision: settled_revision.await, ..Background::default() };
+    let status = seen.topology.set.as_ref().and_then(|set| set.status.as_ref());
+    if ailing.is_empty() && status.is_none_or(|it| it.current_revision == it.update_revision) {
+        return Background::default();
     }
     let pods: Vec<_> =
         ailing.iter().filter_map(|host| Some((*host, drivers::of(host.kind).pod_in_reach(host)?))).collect();
@@ -38,16 +40,23 @@ pub(super) async fn trouble(place: &InKubernetes, seen: &Observation) -> Backgro
     let logs = pods
         .iter()
         .map(async |(host, etcd)| Some((host.name.clone(), log_of_failed_run(place, etcd).await?)));
-    let (events, logs, settled_revision, webhooks) = tokio::join!(
+    let (events, logs, revisions, webhooks) = tokio::join!(
         join_all(objects.map(|uid| warnings(place, uid))),
         join_all(logs),
-        settled_revision,
-        Webhooks::read(&place.kube)
+        revisions(place, seen),
+        Webhooks::read(&place.kube, Some(place.target.namespace()))
     );
     Background {
         events: events.concat(),
         logs: logs.into_iter().flatten().collect(),
-        settled_revision,
+        settled_revision: revisions
+            .iter()
+            .find(|it| it.metadata.name == status.and_then(|it| it.current_revision.clone()))
+            .map(|it| it.revision),
+        revision_before_probes: match revisions.as_slice() {
+            [.., before, newest] if probes(before) != probes(newest) => Some(before.revision),
+            _ => None,
+        },
         guarding: webhooks.and_then(|webhooks| webhooks.guarding(seen)),
         ..Background::default()
     }
@@ -82,9 +91,26 @@ async fn log_of_failed_run(place: &InKubernetes, etcd: &EtcdPod) -> Option<Strin
     api::call(&pods, "get", pods.logs(&etcd.pod.name_any(), &params)).await.ok()
 }
 
-async fn settled_revision(place: &InKubernetes, seen: &Observation) -> Option<i64> {
-    let status =
-        seen.topology.set.as_ref()?.status.as_ref().filter(|it| it.current_revision != it.update_revision)?;
-    let revisions = Api::<ControllerRevision>::namespaced(place.kube.clone(), place.target.namespace());
-    api::get(&revisions, status.current_revision.as_ref()?).await.ok()??.revision.into()
+/// The StatefulSet's, oldest first.
+async fn revisions(place: &InKubernetes, seen: &Observation) -> Vec<ControllerRevision> {
+    let Some(set) = seen.topology.set.as_deref() else { return Vec::new() };
+    let selector =
+        set.spec.as_ref().and_then(|spec| Selector::try_from(spec.selector.clone()).ok()).unwrap_or_default();
+    let all = Api::<ControllerRevision>::namespaced(place.kube.clone(), place.target.namespace());
+    let mut revisions = api::list(&all, &selector.to_string()).await.unwrap_or_default();
+    revisions
+        .retain(|it| it.owner_references().iter().any(|owner| Some(&owner.uid) == set.metadata.uid.as_ref()));
+    revisions.sort_by_key(|it| it.revision);
+    revisions
+}
+
+/// Those that make the kubelet end a container.
+fn probes(revision: &ControllerRevision) -> Vec<Option<&Value>> {
+    let containers =
+        revision.data.as_ref().and_then(|data| data.0.pointer("/spec/template/spec/containers")?.as_array());
+    containers
+        .into_iter()
+        .flatten()
+        .flat_map(|it| [it.get("livenessProbe"), it.get("startupProbe")])
+        .collect()
 }

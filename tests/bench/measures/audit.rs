@@ -31,7 +31,7 @@ pub fn measure() {
         assert!(
             levels[1]
                 .api()
-                .send("PATCH", &format!("/api/v1/namespaces/{namespace}/pods/{name}/status"), &hung)
+                .send("PATCH", &format!("/api/v1/namespaces/{namespace}/pods/{name}/status"), hung.as_str())
                 .ok()
         );
     }

@@ -50,6 +50,10 @@ fn an_update_loses_no_write(lab: &Lab) {
     lab.plugin("create fresh --update --image lab.test/etcd:3.7.0 --yes")
         .exits(3)
         .says("one minor version at a time");
+    lab.plugin_command("ctl").line("-- put filler").stdin(vec![b'x'; 1 << 20]).run().succeeds();
+    eventually("the database has grown", || {
+        lab.plugin("create fresh --update --quota 1Mi --dry-run").contains("would refuse writes")
+    });
     let update = lab.plugin_command(
         "create fresh --update --image lab.test/etcd:3.5.30 --cpu-limit 2 --quota 3Gi --labels team=a --yes",
     );

@@ -76,6 +76,7 @@ pub(super) async fn run(context: &Context, args: Args) -> Result<()> {
                 Cell::new(if row.names.is_empty() { row.subject.to_owned() } else { row.names.join(",") }),
             ]);
         }
+        table.fit(output::columns(), &["NAMES"]);
         let behind = (!found.behind.is_empty()).then(|| {
             format!("\nStill serving an older one: {}.", series(found.behind.iter().map(String::as_str)))
         });

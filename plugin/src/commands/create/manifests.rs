@@ -15,7 +15,7 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::pki::{Authority, Holder, PEER_NAME};
-use super::spec::{Retention, Spec, Tuning};
+use super::spec::{DEFAULT_CPU, DEFAULT_MEMORY, Retention, Spec, Tuning};
 
 /// The volumeClaimTemplate's name, which starts the name of every PVC.
 pub(super) const DATA: &str = "data";
@@ -209,7 +209,7 @@ fn container(spec: &Spec) -> Value {
             "periodSeconds": period, "timeoutSeconds": 5, "failureThreshold": failures,
         })
     };
-    let mut resources = json!({"requests": {"cpu": "100m", "memory": "256Mi"}});
+    let mut resources = json!({"requests": {"cpu": DEFAULT_CPU, "memory": DEFAULT_MEMORY}});
     json_patch::merge(&mut resources, &spec.shape.tuning.resources());
     json!({
         "name": "etcd",

@@ -78,6 +78,9 @@ struct Outcome {
 type Additions = [(Part, DynamicObject)];
 
 pub(crate) async fn run(context: &Context, Args { shape, update, consent }: Args) -> Result<()> {
+    if let Some(why) = shape.contradiction(!update) {
+        return Err(Error::Usage(why));
+    }
     let kube = context.kube().await?;
     let image = match &shape.tuning.image {
         Some(image) => image.clone(),
@@ -212,7 +215,9 @@ impl Outcome {
     fn text(&self, etcd: &Etcd, replicas: usize) -> String {
         let (title, voters) = (etcd.name.title(), count(self.voters, "healthy voter"));
         let mut lines = vec![match self.created.is_empty() {
-            true => format!("{GOOD}etcd {title} exists already, with {voters}.{GOOD:#} Nothing was changed."),
+            true => format!(
+                "{GOOD}etcd {title} exists already, with {voters}.{GOOD:#} Nothing was changed: that takes --update."
+            ),
             false => format!("{GOOD}etcd {title} is ready, with {voters}.{GOOD:#}"),
         }];
         lines.push(format!("Clients connect to {} with Secret {}.", self.endpoint, self.client_secret));

@@ -12,6 +12,9 @@ const LONGEST_NAME: usize = 52;
 /// The first with /livez and /readyz.
 const OLDEST_ETCD: Version = Version(3, 5, 11);
 
+pub(super) const DEFAULT_CPU: &str = "100m";
+pub(super) const DEFAULT_MEMORY: &str = "256Mi";
+
 const MANAGED_BY: (&str, &str) = ("app.kubernetes.io/managed-by", "kubectl-etcd");
 const APPLICATION: (&str, &str) = ("app.kubernetes.io/name", "etcd");
 const INSTANCE: &str = "app.kubernetes.io/instance";
@@ -22,8 +25,8 @@ pub(super) struct Shape {
     #[arg(value_parser = name)]
     pub name: String,
     /// Number of members [default: 3]
-    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u8).range(1..=9), conflicts_with = "update")]
-    replicas: Option<u8>,
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u8).range(1..=9))]
+    pub replicas: Option<u8>,
     /// Size of each member's PVC [default: 8Gi]
     #[arg(long, value_name = "QUANTITY", value_parser = size, conflicts_with = "update")]
     storage_size: Option<String>,
@@ -64,7 +67,7 @@ pub(super) struct Tuning {
     /// How much history to keep: a duration, a number of revisions, or 0 for all [default: 1h]
     #[arg(long, value_name = "RETENTION", value_parser = retention)]
     pub auto_compaction: Option<Retention>,
-    /// Labels for every object, separated by commas
+    /// Labels for every object, separated by commas. --update leaves the PVCs as they are
     #[arg(long, short, value_name = "KEY=VALUE", value_delimiter = ',', value_parser = label)]
     pub labels: Vec<(String, String)>,
     /// An annotation for every object. Repeat it for more
@@ -81,6 +84,30 @@ pub(super) enum Retention {
 impl Shape {
     pub(super) fn replicas(&self) -> u8 {
         self.replicas.unwrap_or(3)
+    }
+
+    /// Flags that are each in order, and do not fit together.
+    pub(super) fn contradiction(&self, is_new: bool) -> Option<String> {
+        let Tuning { cpu, cpu_limit, memory, memory_limit, quota, .. } = &self.tuning;
+        let default = |amount| Some(amount).filter(|_| is_new);
+        let pairs = [
+            ("--cpu", cpu.as_deref().or(default(DEFAULT_CPU)), "--cpu-limit", cpu_limit.as_deref()),
+            (
+                "--memory",
+                memory.as_deref().or(default(DEFAULT_MEMORY)),
+                "--memory-limit",
+                memory_limit.as_deref(),
+            ),
+            ("--quota", quota.as_deref(), "--storage-size", default(self.storage_size())),
+        ];
+        pairs.into_iter().find_map(|(name, amount, bound_name, bound)| {
+            let (amount, bound) = amount.zip(bound)?;
+            (crate::terminal::quantity(amount) > crate::terminal::quantity(bound)).then(|| {
+                format!(
+                    "{name} is {amount}, which is more than the {bound} of {bound_name}.\nChange one of them."
+                )
+            })
+        })
     }
 
     pub(super) fn storage_size(&self) -> &str {
@@ -208,6 +235,14 @@ mod tests {
     use super::Spec;
 
     #[test]
+    fn flags_that_do_not_fit_together_are_named() {
+        let contradiction = |line, is_new| Spec::parse(line).unwrap().shape.contradiction(is_new);
+        assert!(contradiction("a --memory-limit 100Mi", true).unwrap().contains("--memory is 256Mi"));
+        assert!(contradiction("a --quota 20Gi", true).unwrap().contains("8Gi of --storage-size"));
+        assert_eq!(contradiction("a --quota 20Gi --memory-limit 100Mi", false), None);
+    }
+
+    #[test]
     fn bad_flags_say_how_to_write_them() {
         for (line, advice) in [
             ("Fresh", "starting with a letter"),
@@ -220,7 +255,7 @@ mod tests {
             ("a --memory-limit 512m", "as in 512Mi"),
             ("a --image etcd:3.4.23", "3.5.11 or later"),
             ("a --auto-compaction soon", "such as 90s"),
-            ("a --update --replicas 5", "cannot be used with"),
+            ("a --update --storage-size 5Gi", "cannot be used with"),
             ("a --labels team", "KEY=VALUE"),
             ("a --labels app.kubernetes.io/instance=b", "sets this label itself"),
             ("a --cluster-domain $(HOME)", "hyphens and dots"),

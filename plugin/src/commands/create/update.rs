@@ -19,9 +19,14 @@ use crate::connect::rbac::{self, Permission};
 use crate::drivers::Observed;
 use crate::jobs::{Consent, Report, rollout, wait_until_free};
 use crate::terminal::error::{Error, Result};
+use crate::terminal::words::bytes;
 
 pub(super) async fn run(context: &Context, kube: &Kube, spec: &Spec, consent: &Consent) -> Result<()> {
     let etcd = Etcd::at(kube, spec.target(), DEFAULT_GRACE);
+    if let Some(replicas) = spec.shape.replicas {
+        let scale = etcd.name.command("scale", &format!("--replicas {replicas}"));
+        return Err(Error::Usage(format!("--update does not change the members.\nTo resize it: {scale}")));
+    }
     let existing = Existing::read(&kube.client, spec).await?;
     let ours: Vec<_> = existing.parts().filter(|(_, object)| spec.made(object.labels())).collect();
     if ours.iter().all(|(part, _)| *part != Part::Members) {
@@ -39,6 +44,23 @@ pub(super) async fn run(context: &Context, kube: &Kube, spec: &Spec, consent: &C
         .and_then(|(running, next)| running.obstacle_to(next))
     {
         return Err(etcd.name.refusal(format!("cannot move to this image: {why}")));
+    }
+
+    let largest = at
+        .seen
+        .members
+        .iter()
+        .filter_map(|member| Some(member.status.as_ref()?.db_size))
+        .max()
+        .unwrap_or_default();
+    if let Some(quota) =
+        tuning.quota.as_deref().filter(|quota| crate::terminal::quantity(quota) <= Some(largest as f64))
+    {
+        let refusal = etcd.name.refusal(format!(
+            "has a database of {}, and would refuse writes under a quota of {quota}.",
+            bytes(largest)
+        ));
+        return Err(refusal.and(format!("To shrink it first: {}", etcd.name.command("defrag", "--compact"))));
     }
 
     let template = at
@@ -98,7 +120,16 @@ pub(super) async fn run(context: &Context, kube: &Kube, spec: &Spec, consent: &C
         }
         Ok(())
     };
-    report.show_result(&rollout::run(at, abandoned, consent, "create --update", rolls, write).await?.cluster)
+    let command =
+        changes.iter().fold("create --update".to_owned(), |command, change| format!("{command}. {change}"));
+    let after = rollout::run(at, abandoned, consent, &command, rolls, write).await?;
+    let disarm = etcd.name.command("defrag", "");
+    report.afterwards.extend(
+        after
+            .is_out_of_space()
+            .then(|| format!("A NOSPACE alarm still stops its writes. Once there is room: {disarm}")),
+    );
+    report.show_result(&after.cluster)
 }
 
 fn metadata(tuning: &Tuning) -> Value {

@@ -17,6 +17,7 @@ use super::Arguments;
 use crate::connect::etcd::Etcd;
 use crate::drivers;
 use crate::terminal::error::{Error, Result};
+use crate::terminal::output;
 
 const INSTALL: &str = "Put etcdctl on your PATH, on Linux or macOS.";
 
@@ -54,9 +55,15 @@ pub(super) async fn run(
     let status = status.ok_or_else(|| {
         Error::Failed("the exec stream broke off.\nThe command may have taken effect.".to_owned())
     })?;
-    exit_code(&status)
-        .map(ExitCode::from)
-        .ok_or_else(|| lacks(&format!("none ran in the Pod: {}", status.message.unwrap_or_default())))
+    let code = exit_code(&status)
+        .ok_or_else(|| lacks(&format!("none ran in the Pod: {}", status.message.unwrap_or_default())))?;
+    if code != 0 {
+        output::note(format_args!(
+            "That was the etcdctl in Pod {}, with that Pod's files and certificates.",
+            pod.pod.name_any()
+        ));
+    }
+    Ok(code.into())
 }
 
 fn exit_code(status: &Status) -> Option<u8> {

@@ -148,10 +148,10 @@ impl Checks<'_> {
             _ if host.is_some_and(|host| matches!(host.lifecycle, Lifecycle::Machine { .. })) => {
                 finding.or_replace(when, state, member)
             }
-            None | Some(Cause::NodeDown | Cause::Crash | Cause::Mount | Cause::Unschedulable) => {
+            _ if cause.is_none_or(Cause::may_be_for_good) => {
                 finding.with_last_resort(|finding| finding.or_replace(when, state, member))
             }
-            Some(_) => finding,
+            _ => finding,
         }
     }
 

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use etcd_guard_shared::etcd::Failure;
-use etcd_guard_shared::quorum::{Founders, Health, SeatState, majority};
+use etcd_guard_shared::quorum::{Data, Founders, Health, SeatState, majority};
 
 use super::certificates;
 use super::finding::{Code, Finding, Severity};
@@ -57,11 +57,8 @@ fn blind(state: &State, cause: &Failure) -> Finding {
                     .and("To go around Kubernetes, use --endpoints."),
                 false => with_causes(finding.and("No host is Ready, so it is most likely not serving."), state),
             };
-            let finding = if finding.fix.is_none() && state.seen.may_recover(true).is_ok() {
-                finding.and(last_resort(state))
-            } else {
-                finding
-            };
+            let finding =
+                if state.seen.may_recover(true).is_ok() { or_last_resort(finding, state) } else { finding };
             let running =
                 hosts.iter().filter(|host| host.container_id().is_some()).find_map(|host| state.pod(host));
             finding.or_else_run(
@@ -106,10 +103,7 @@ fn no_quorum(state: &State) -> Finding {
     let finding = cause
         .and("Delete no volume, and do not scale down: the member list cannot change without quorum.")
         .run(bring_back);
-    match finding.fix {
-        Some(_) => finding,
-        None => finding.and(last_resort(state)).run([state.name.command("status", "--watch")]),
-    }
+    or_last_resort(finding, state).or_else_run(state.name.command("status", "--watch"))
 }
 
 /// What keeps each host's member away, and the commands that are known to bring it back.
@@ -127,10 +121,16 @@ fn with_causes(mut finding: Finding, state: &State) -> Finding {
         .fold(finding, |finding, (why, hosts)| finding.and(format!("- {}: {why}.", hosts.join(", "))))
 }
 
-/// In the message and not in the fix, since it gives writes up.
-fn last_resort(state: &State) -> String {
-    format!(
-        "If a majority is gone for good, go on from the most advanced copy, or restore a snapshot. Recent writes may be lost.\n  {}",
-        state.name.command("recover", wiping_flags(&state.seen))
-    )
+/// In the message and not in the fix, since it gives writes up. Not at all where the members are known to be able to return.
+fn or_last_resort(finding: Finding, state: &State) -> Finding {
+    let causes: Vec<_> = state.seen.topology.hosts.iter().filter_map(|host| cause_on(state, host)).collect();
+    let has_lost_data = state.seen.cluster.voters().any(|voter| voter.data == Data::Empty);
+    let will_return =
+        !causes.is_empty() && !has_lost_data && causes.iter().all(|it| !it.cause.may_be_for_good());
+    if finding.fix.is_some() || will_return {
+        return finding;
+    }
+    finding
+        .and("If a majority is gone for good, go on from the most advanced copy, or restore a snapshot. Recent writes may be lost.")
+        .and(format!("  {}", state.name.command("recover", wiping_flags(&state.seen))))
 }

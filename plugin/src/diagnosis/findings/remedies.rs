@@ -40,8 +40,10 @@ impl Remedy {
             | Cause::Image
             | Cause::Configuration
             | Cause::Mount
-            | Cause::LivenessProbe
             | Cause::Crash => set.and_then(Set::after_template_change),
+            Cause::LivenessProbe => {
+                set.and_then(|set| set.after_template_change().or_else(|| set.earlier_probes()))
+            }
         };
         cure.unwrap_or_else(|| Self {
             advice: advice(state, host, cause),
@@ -164,6 +166,21 @@ impl<'a> Set<'a> {
         Remedy::cure(
             "This began with a change of the template. Undo that, in Helm or Git too if it came from there.",
             [name.kubectl(&words)].into_iter().chain(delete),
+        )
+    }
+
+    /// A Pod can be Ready before such a probe ends it, so the rollout may have reached them all.
+    fn earlier_probes(self) -> Option<Remedy> {
+        let to = self
+            .state
+            .background
+            .revision_before_probes
+            .filter(|_| revision_of(self.host) == Some(self.revisions.newest))?;
+        let undo =
+            self.state.name.kubectl(&["rollout", "undo", &self.editable()?, &format!("--to-revision={to}")]);
+        Remedy::cure(
+            "The last change of the template was to that probe. Undo it, in Helm or Git too if it came from there.",
+            [undo].into_iter().chain(self.delete_pod()),
         )
     }
 

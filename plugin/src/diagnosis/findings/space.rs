@@ -4,7 +4,6 @@ use etcd_guard_shared::etcd::{Alarm, AlarmKind};
 use etcd_guard_shared::quorum::Member;
 
 use super::finding::{Code, Finding, Severity};
-use crate::diagnosis::space::NEAR_QUOTA_PERCENT;
 use crate::diagnosis::{Space, State, defrag_order, judge_defrag};
 use crate::terminal::words::{bytes, series};
 
@@ -31,6 +30,15 @@ fn alarm(state: &State, alarms: &[Alarm]) -> Option<Finding> {
     );
     let finding = Finding::new(Severity::Critical, Code::Alarm, message);
     Some(match kind {
+        AlarmKind::NoSpace
+            if state
+                .seen
+                .cluster
+                .voters()
+                .all(|it| Space::of(&state.seen, it).is_some_and(|space| !space.may_lack_room())) =>
+        {
+            or_defrag(finding.and("There is room again, so it only needs to be disarmed."), state, "")
+        }
         AlarmKind::NoSpace => or_defrag(finding.and(COMPACTING), state, "--compact"),
         // The contested history says how to choose a side. Disarming would only hide it.
         AlarmKind::Corrupt => finding.and("It ends when the member whose data differs is replaced."),
@@ -45,9 +53,8 @@ fn near_quota(state: &State) -> Option<Finding> {
         .members
         .iter()
         .filter_map(|member| Some((member, Space::of(&state.seen, member)?)));
-    let is_near = |space: Space| space.percent() >= Some(NEAR_QUOTA_PERCENT);
     let (Member { name, .. }, fullest) = spaces.max_by_key(|(_, space)| space.percent())?;
-    if !is_near(fullest) || state.seen.is_out_of_space() {
+    if !fullest.is_near_quota() || state.seen.is_out_of_space() {
         return None;
     }
     let (severity, outlook) = match fullest.is_full() {
@@ -60,7 +67,7 @@ fn near_quota(state: &State) -> Option<Finding> {
         bytes(fullest.quota?)
     );
     let finding = Finding::new(severity, Code::NearQuota, message);
-    Some(match fullest.is_worth_defragmenting() && !is_near(fullest.defragmented()) {
+    Some(match fullest.is_worth_defragmenting() && !fullest.defragmented().is_near_quota() {
         true => or_defrag(finding.and(format!("Only {} of it is in use.", bytes(fullest.in_use))), state, ""),
         false => or_defrag(finding.and(COMPACTING), state, "--compact"),
     })

@@ -80,10 +80,11 @@ pub(crate) async fn run(context: &Context, etcd: &Etcd, compact: bool, consent: 
     let journal = Journal { command: command.to_owned(), ..Journal::default() };
     let (lock, progress) = (Lock::acquire(etcd, seen, abandoned, journal).await?, Progress::new());
     let pending = members.iter().map(|member| member.id).collect();
-    let mut run = Run { etcd, lock: &lock, progress: &progress, compact, pending };
+    let mut run = Run { etcd, lock: &lock, progress: &progress, compact, pending, holds_reservation: false };
     let outcome = until_done(&lock, consent, run.pursue()).await;
     let stopped_at = progress.finish(outcome.is_ok());
-    lock.release_for_good(outcome.as_ref().ok()).await;
+    // The journal tells the next run whose reservation that is.
+    lock.release(outcome.as_ref().ok(), run.holds_reservation).await;
     let after = outcome.map_err(|error| {
         stopped_at.into_iter().fold(error, |error, step| error.and(format!("Stopped at: {step}")))
     })?;
@@ -91,14 +92,14 @@ pub(crate) async fn run(context: &Context, etcd: &Etcd, compact: bool, consent: 
     let sizes = Sizes::of(seen, &after);
     report.afterwards = sizes.members.iter().map(Size::line).collect();
     if after.is_out_of_space() {
-        return Err(report.afterwards.iter().fold(still_full(etcd, compact), Error::and));
+        return Err(report.afterwards.iter().fold(still_full(etcd, &after, compact), Error::and));
     }
     report.show_result_with(&after.cluster, sizes)
 }
 
 /// Under the alarm etcd writes nothing, and so its own figure for the free space may be out of date.
 fn is_due(seen: &Observation, space: Space) -> bool {
-    space.is_worth_defragmenting() || seen.is_out_of_space()
+    space.is_worth_defragmenting() || (seen.is_out_of_space() && space.may_lack_room())
 }
 
 fn steps(seen: &Observation, members: &[&Member], compact: bool) -> Vec<String> {
@@ -142,11 +143,17 @@ fn refusal_of(etcd: &Etcd, seen: &Observation, refusal: &Refusal) -> Error {
     }
 }
 
-fn still_full(etcd: &Etcd, has_compacted: bool) -> Error {
-    let error = Error::Failed(format!(
-        "etcd {} still refuses writes: a member has no room, or did not answer.",
-        etcd.name.title()
-    ));
+fn still_full(etcd: &Etcd, seen: &Observation, has_compacted: bool) -> Error {
+    let why = seen.cluster.voters().find_map(|voter| match Space::of(seen, voter) {
+        None => Some(format!("{} does not answer", voter.name)),
+        Some(space) => Some(format!(
+            "{} still fills its quota of {}",
+            voter.name,
+            bytes(space.quota.filter(|_| space.is_full())?)
+        )),
+    });
+    let why = why.unwrap_or_else(|| "the alarm came back at once".to_owned());
+    let error = Error::Failed(format!("etcd {} still refuses writes: {why}.", etcd.name.title()));
     let advice = if has_compacted {
         "Delete keys or raise --quota-backend-bytes, and then"
     } else {

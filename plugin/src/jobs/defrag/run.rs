@@ -27,6 +27,7 @@ pub(super) struct Run<'a> {
     /// Whether that is still to be done.
     pub compact: bool,
     pub pending: Vec<MemberId>,
+    pub holds_reservation: bool,
 }
 
 impl Run<'_> {
@@ -109,6 +110,7 @@ impl Run<'_> {
         if self.lock.commit(&transaction).await? == Commit::Conflict {
             return Ok(());
         }
+        self.holds_reservation = true;
         let outcome = tokio::select! {
             outcome = client.defragment() => outcome,
             lost = self.lock.keep_reserved(&stop) => return Err(StepError::Fatal(lost).into()),
@@ -118,6 +120,7 @@ impl Run<'_> {
             Err(failure) if failure.is_ambiguous() => return Err(failure.into()),
             _ => self.lock.unreserve(&stop).await?,
         }
+        self.holds_reservation = false;
         // Such as a disk with no room for the copy. Another try would only pause it again.
         outcome.map_err(|failure| {
             let (StepError::Fatal(error) | StepError::Transient(error)) = Failed::from(failure).error;
