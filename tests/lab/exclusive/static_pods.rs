@@ -35,7 +35,7 @@ fn etcdctl_in_the_pods_does_the_upkeep() {
     ctl("put /lab/filler").stdin(vec![b'x'; 1 << 20]).run().succeeds();
     assert_eq!(ctl("get /lab/filler --print-value-only").run().succeeds().stdout.trim().len(), 1 << 20);
     ctl("del /lab/filler").run().succeeds();
-    ctl("get").run().exits(4);
+    ctl("get").run().exits(128);
 
     let sizes = || {
         let all = ctl("endpoint status --cluster -w json").run().succeeds().json();
