@@ -17,7 +17,7 @@ SCRIPTS = $$(grep -rIlE '^.!(/usr/bin/env |/bin/)(ba)?sh$$' --exclude-dir=target
 ROUNDS ?= 6
 # Ends a recipe's `if $(LAB) check`.
 ELSE_SKIP_LAB = elif [ -n "$$CI" ]; then echo 'In CI the lab tests may not be skipped.' >&2; exit 1; \
-	else echo 'Skipping the lab tests.'
+	else echo 'Skipping the lab tests: those in tests/lab, which need real kubelets.'
 PROFILE := release
 DIST := dist
 KREW_MANIFEST := krew-manifest.yaml
@@ -28,13 +28,12 @@ KREW_MANIFEST := krew-manifest.yaml
 MAKEFLAGS += --no-print-directory
 
 help: ## List the targets
-	@sed -n 's/^\([a-z-]*\):.*## \(.*\)/\1|\2/p' Makefile | awk -F'|' '{ printf "make %-9s %s\n", $$1, $$2 }'
+	@sed -n 's/^\([a-z-]*\):.*## \(.*\)/\1|\2/p' Makefile | awk -F'|' '{ printf "make %-17s %s\n", $$1, $$2 }'
 	@echo 'FILTER=WORD runs only the tests with WORD in their name. KEEP=1 leaves the lab up, and uses it again.'
 
-demo: build ## Watch a scale be denied, then etcd grow and shrink under a writing client
-	@if $(LAB) check; then $(IN_LAB) tests/demo; else \
-		echo 'Showing the denial with servers on loopback instead.'; \
-		tools/fetch etcd kubernetes helm && $(TARGET_DIR)/debug/loopback-demo; fi
+demo: build ## Watch a scale be denied, then etcd grow, shrink, and recover from two lost volumes; needs no root
+	@tools/fetch etcd kubernetes helm
+	@$(TARGET_DIR)/debug/demo
 
 # Each step that mostly waits runs beside one that mostly computes. Clippy is the compiler, so nothing compiles twice.
 test: export RUSTC_WORKSPACE_WRAPPER = $(shell rustup which clippy-driver 2>/dev/null || echo clippy-driver)
@@ -86,7 +85,7 @@ unit: rust ## Run the tests that need no server
 
 loopback: loopback-programs oracle ## Run the tests on real etcd and kube-apiserver, without root
 
-loopback-programs: build
+loopback-programs: build ## The same, without the comparison of the rules with etcd
 	@tools/fetch etcd etcd-forky kubernetes helm helm-3
 	$(LOOPBACK_TESTS) $(FILTER)
 

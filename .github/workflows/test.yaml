@@ -1,4 +1,4 @@
-# All but the lab, which needs a Debian host with cgroup v1. On such a host, .ci/run runs everything.
+# All but the lab, which needs a host with cgroup v1. On such a host, .ci/run includes it.
 name: Test
 
 on:
@@ -12,10 +12,20 @@ permissions:
 jobs:
   test:
     runs-on: ubuntu-24.04
+    # etcd 3.5.16 and 3.5.30 come from Debian.
+    container: {image: "rust:1.95-trixie", options: --init}
     timeout-minutes: 60
+    strategy:
+      fail-fast: false
+      matrix:
+        targets: [lint unit compat, loopback, oldest]
     steps:
+      # `make compat` needs the last release's commit.
       - uses: actions/checkout@v4
+        with: {fetch-depth: 0}
       - uses: mamba-org/setup-micromamba@v2
-      - run: sudo apt-get update && sudo apt-get install --yes --no-install-recommends prometheus
-      - run: rustup update stable
-      - run: make lint unit loopback
+      - run: |
+          git config --global --add safe.directory "$GITHUB_WORKSPACE"
+          apt-get update
+          rustup component add clippy rustfmt
+      - run: make ${{ matrix.targets }}

@@ -1,6 +1,7 @@
 //! Both programs, as built, against real etcd and a real API server on loopback addresses.
 
 // The webhook, on StatefulSets.
+mod demo;
 mod detection;
 mod helm;
 mod history;

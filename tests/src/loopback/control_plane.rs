@@ -65,6 +65,8 @@ impl ControlPlane {
             // As on OpenShift.
             "--enable-admission-plugins=OwnerReferencesPermissionEnforcement".to_owned(),
             "--enable-priority-and-fairness=false".to_owned(),
+            // The simulated kubelet speaks no SPDY.
+            "--feature-gates=TranslateStreamCloseWebsocketRequests=false".to_owned(),
         ];
         // Collecting garbage less often leaves more of the CPU to the tests.
         let mut servers = vec![

@@ -157,6 +157,11 @@ pub(super) fn node_name(namespace: &str, ordinal: u8) -> String {
     format!("{namespace}-node-{ordinal}")
 }
 
+fn log_of(pod: &Pod) -> String {
+    let [namespace, uid] = [pod.namespace(), pod.uid()].map(Option::unwrap_or_default);
+    format!("{namespace}/{}-{uid}.log", pod.name_any())
+}
+
 /// The number that ends a Pod's name, or else 9.
 fn ordinal(pod: &str) -> u8 {
     pod.rsplit('-').next().and_then(|end| end.parse().ok()).filter(|&ordinal| ordinal < 10).unwrap_or(9)

@@ -43,6 +43,11 @@ impl Report {
         self.set_ready(false);
     }
 
+    pub(super) fn has_ended(&self, pod: &Pod) -> bool {
+        let policy = pod.spec.as_ref().and_then(|spec| spec.restart_policy.as_deref());
+        matches!(self.state, State::Exited) && policy == Some("Never")
+    }
+
     pub(super) fn was_out_of_memory(&mut self) {
         self.last_state["terminated"]["reason"] = "OOMKilled".into();
     }
@@ -61,8 +66,13 @@ impl Report {
         let ready = if self.ready { "True" } else { "False" };
         let condition =
             |kind, status, since| json!({"type": kind, "status": status, "lastTransitionTime": since});
+        let phase = match self.starts {
+            0 if etcd.is_some() => "Pending",
+            _ if self.has_ended(pod) => "Failed",
+            _ => "Running",
+        };
         json!({
-            "phase": if etcd.is_some() && self.starts == 0 { "Pending" } else { "Running" },
+            "phase": phase,
             "podIP": address,
             "podIPs": [{"ip": address}],
             "startTime": self.created,
@@ -82,6 +92,7 @@ impl Report {
             State::Running { since } => json!({"running": {"startedAt": since}}),
             _ if container::is_broken(container) => json!({"waiting": {"reason": "ImagePullBackOff"}}),
             State::Creating => json!({"waiting": {"reason": "ContainerCreating"}}),
+            State::Exited if self.has_ended(pod) => self.last_state.clone(),
             State::Exited => json!({"waiting": {"reason": "CrashLoopBackOff"}}),
         };
         let starts = if is_etcd { self.starts } else { 1 };

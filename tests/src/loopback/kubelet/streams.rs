@@ -1,4 +1,4 @@
-//! What the API server proxies to a kubelet: port-forward over WebSocket, and logs.
+//! What the API server proxies to a kubelet: port-forward and exec over WebSocket, and logs.
 
 use std::net::{Ipv4Addr, TcpListener};
 use std::sync::{Arc, Mutex};
@@ -11,19 +11,25 @@ use axum::response::Response;
 use axum::routing::{any, get};
 use axum_server::accept::NoDelayAcceptor;
 use axum_server::tls_rustls::{RustlsAcceptor, RustlsConfig};
+use k8s_openapi::api::core::v1::Container;
 use serde::Deserialize;
+use serde_json::json;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpStream;
 
-use super::{Shared, Slot, ordinal};
+use super::container::{self, Launch};
+use super::{Shared, Slot, log_of, ordinal};
+use crate::command::Command;
 use crate::loopback::Identity;
 
 const DATA: u8 = 0;
 const ERROR: u8 = 1;
+const PROTOCOL: &str = "v4.channel.k8s.io";
 
 pub(super) async fn serve(shared: Arc<Shared>, listener: TcpListener, identity: Identity) {
     let routes = Router::new()
         .route("/portForward/{namespace}/{pod}", any(port_forward))
+        .route("/exec/{namespace}/{pod}/{container}", any(exec))
         .route("/containerLogs/{namespace}/{pod}/{container}", get(logs))
         .with_state(shared);
     let tls = RustlsConfig::from_pem(identity.cert.into(), identity.key.into()).await.expect("TLS settings");
@@ -55,7 +61,7 @@ async fn port_forward(
     if slot.lock().unwrap().unattended {
         return Err(StatusCode::BAD_GATEWAY);
     }
-    Ok(upgrade.protocols(["v4.channel.k8s.io"]).on_upgrade(move |socket| async move {
+    Ok(upgrade.protocols([PROTOCOL]).on_upgrade(move |socket| async move {
         forward(socket, &addresses, port, &slot).await;
     }))
 }
@@ -111,11 +117,41 @@ fn frame(channel: u8, payload: &[u8]) -> Message {
     Message::binary([&[channel], payload].concat())
 }
 
+/// Only etcdutl, which needs no network. It has no standard input.
+async fn exec(
+    State(shared): State<Arc<Shared>>,
+    Path((namespace, pod, _container)): Path<(String, String, String)>,
+    Query(query): Query<Vec<(String, String)>>,
+    upgrade: WebSocketUpgrade,
+) -> Result<Response, StatusCode> {
+    let command: Vec<_> =
+        query.into_iter().filter(|(name, _)| name == "command").map(|(_, word)| word).collect();
+    let run = move || {
+        let (scratch, (subnet, _)) = (shared.scratch.upgrade()?, shared.slot(&namespace, &pod)?);
+        let pod =
+            shared.pod(&namespace, &pod).filter(|_| command.first().is_some_and(|it| it == "etcdutl"))?;
+        let container = Container { command: Some(command), args: None, ..container::etcd_in(&pod)?.clone() };
+        let Launch { words, .. } = Launch::prepare(&shared, &scratch, subnet, &pod, &container)?;
+        Some(Command::new(&words[0]).args(&words[1..]).run())
+    };
+    let output = tokio::task::spawn_blocking(run).await.ok().flatten().ok_or(StatusCode::NOT_FOUND)?;
+    let status = match output.ok() {
+        true => json!({"status": "Success"}),
+        false => json!({"status": "Failure", "reason": "NonZeroExitCode"}),
+    };
+    Ok(upgrade.protocols([PROTOCOL]).on_upgrade(async move |mut socket| {
+        for (channel, text) in (1..).zip([output.stdout, output.stderr, status.to_string()]) {
+            let _ = socket.send(frame(channel, text.as_bytes())).await;
+        }
+        let _ = socket.send(Message::Close(None)).await;
+    }))
+}
+
 async fn logs(
     State(shared): State<Arc<Shared>>,
     Path((namespace, pod, _container)): Path<(String, String, String)>,
 ) -> Result<Vec<u8>, StatusCode> {
     let scratch = shared.scratch.upgrade().ok_or(StatusCode::NOT_FOUND)?;
-    shared.pod(&namespace, &pod).ok_or(StatusCode::NOT_FOUND)?;
-    std::fs::read(scratch.path(format!("{namespace}/{pod}.log"))).map_err(|_| StatusCode::NOT_FOUND)
+    let pod = shared.pod(&namespace, &pod).ok_or(StatusCode::NOT_FOUND)?;
+    std::fs::read(scratch.path(log_of(&pod))).map_err(|_| StatusCode::NOT_FOUND)
 }

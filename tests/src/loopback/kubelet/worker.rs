@@ -13,9 +13,10 @@ use serde_json::{Value, json};
 
 use super::container::{self, Launch};
 use super::status::{Report, State};
-use super::{Shared, Slot, node_name, ordinal};
+use super::{Shared, Slot, log_of, node_name, ordinal};
 use crate::command::Signal;
 use crate::loopback::network::Subnet;
+use crate::loopback::process::Scratch;
 
 const TICK: Duration = Duration::from_millis(50);
 const PROBE_TIMEOUT: Duration = Duration::from_secs(1);
@@ -152,6 +153,7 @@ impl Worker<'_> {
             return self.probe(container);
         }
         if Instant::now() >= self.next_start
+            && !self.report.has_ended(pod)
             && !container::is_broken(container)
             && !self.slot(|slot| slot.held)
         {
@@ -174,12 +176,28 @@ impl Worker<'_> {
         let Some(launch) = Launch::prepare(self.shared, &scratch, self.subnet, pod, container) else {
             return self.next_start = Instant::now() + 10 * TICK;
         };
-        let log = format!("{}/{}.log", self.namespace, pod.name_any());
+        let log = log_of(pod);
+        if self.report.starts == 0 {
+            self.initialize(&scratch, pod);
+        }
         let mut slot = self.slot.lock().unwrap();
         if !slot.retired && !slot.held {
             slot.process = Some(scratch.start(&log, &launch.words, &launch.env));
             slot.data = launch.data;
             self.report.started();
+        }
+    }
+
+    /// Runs the init containers that are one of etcd's tools. If one fails, so does the etcd that follows.
+    fn initialize(&self, scratch: &Scratch, pod: &Pod) {
+        let containers = pod.spec.iter().flat_map(|spec| spec.init_containers.iter().flatten());
+        let launches =
+            containers.filter_map(|it| Launch::prepare(self.shared, scratch, self.subnet, pod, it));
+        for launch in launches.filter(|launch| ["etcdctl", "etcdutl"].contains(&launch.words[0].as_str())) {
+            let mut process = scratch.start(&log_of(pod), &launch.words, &launch.env);
+            while process.exit_code().is_none() {
+                sleep(TICK);
+            }
         }
     }
 
