@@ -5,6 +5,7 @@ mod answer;
 mod etcdctl;
 mod exec;
 mod failure;
+mod forward;
 mod grpc;
 mod http;
 mod progress;

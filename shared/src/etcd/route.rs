@@ -13,7 +13,7 @@ use tokio::net::TcpStream;
 use tokio::sync::watch;
 use tokio_rustls::TlsConnector;
 
-use super::Failure;
+use super::{Failure, forward};
 use crate::api::root_cause;
 use crate::credentials::CertificateFacts;
 use crate::printable;
@@ -63,7 +63,10 @@ impl Connector {
     ) -> Result<Box<dyn Stream>, Failure> {
         let stream = match &self.route {
             Route::Direct { host, port } => dial(host, *port).await?,
-            Route::Forward { pods, pod, port } => self.forward(pods, pod, *port).await?,
+            Route::Forward { pods, pod, port } => {
+                let opened = forward::open(pods, pod, *port, self.complaint.clone()).await;
+                Box::new(opened.map_err(|error| upgrade_failure(&error, "portforward"))?)
+            }
         };
         let Some((config, name)) = tls else { return Ok(stream) };
         match TlsConnector::from(config).connect(name, stream).await {
@@ -96,24 +99,6 @@ impl Connector {
             Some(text) => Failure::Transport(format!("port-forward failed: {}", printable(&text))),
             None => failure,
         }
-    }
-
-    async fn forward(&self, pods: &Api<Pod>, pod: &str, port: u16) -> Result<Box<dyn Stream>, Failure> {
-        let mut forward =
-            pods.portforward(pod, &[port]).await.map_err(|error| upgrade_failure(&error, "portforward"))?;
-        self.complaint.send_replace(None);
-        if let Some(complaint) = forward.take_error(port) {
-            let sender = self.complaint.clone();
-            tokio::spawn(async move {
-                if let Some(text) = complaint.await {
-                    sender.send_replace(Some(text));
-                }
-            });
-        }
-        let stream = forward
-            .take_stream(port)
-            .ok_or_else(|| Failure::Transport("port-forward gave no stream".into()))?;
-        Ok(Box::new(stream))
     }
 }
 
