@@ -2,7 +2,10 @@
 //!
 //! The members run on throughout each race, so that no request is denied merely because one is down.
 
+use std::sync::atomic::{AtomicBool, Ordering};
+
 use etcd_guard_tests::api::{Reply, at_once, verdict};
+use etcd_guard_tests::cleanup::Finally;
 use etcd_guard_tests::loopback::{EtcdSet, Layout, Sandbox};
 use etcd_guard_tests::prelude::*;
 use serde_json::json;
@@ -41,6 +44,29 @@ fn of_two_deletes_and_an_eviction_exactly_one_passes() {
         let restarted = (0..3).filter(|&n| etcd.incarnation(n) != before[usize::from(n)]);
         assert_eq!(restarted.collect::<Vec<_>>(), [winner]);
     }
+}
+
+/// Dry runs keep the webhook busy, so that each request finds a look at the etcd under way.
+#[test]
+fn a_review_never_goes_by_a_look_from_before_it_arrived() {
+    let etcd = EtcdSet::of(3);
+    let dry_run = || etcd.api().send("DELETE", &etcd.path("pods/etcd-0?dryRun=All"), "");
+    let has_ended = AtomicBool::new(false);
+    std::thread::scope(|scope| {
+        let _end = Finally(|| has_ended.store(true, Ordering::Relaxed));
+        for _ in 0..4 {
+            scope.spawn(|| {
+                (0..2000).take_while(|_| !has_ended.load(Ordering::Relaxed)).for_each(|_| _ = dry_run())
+            });
+        }
+        assert!(verdict(dry_run).ok());
+        etcd.stop_kubelet(1);
+
+        assert!(verdict(|| etcd.delete_pod(1)).ok());
+
+        verdict(|| etcd.delete_pod(2)).assert_denied(403, "etcd-1 is leaving");
+        verdict(dry_run).assert_denied(403, "etcd-1 is leaving");
+    });
 }
 
 #[test]

@@ -19,8 +19,8 @@ metadata:
 rules:
   - {apiGroups: [apps], resources: [statefulsets], verbs: [get, list]}
   - {apiGroups: [apps], resources: [deployments], verbs: [get]}
-  - {apiGroups: [""], resources: [pods], verbs: [get, list]}
-  - {apiGroups: [""], resources: [configmaps, persistentvolumeclaims], verbs: [get]}
+  - {apiGroups: [""], resources: [persistentvolumeclaims, pods], verbs: [get, list]}
+  - {apiGroups: [""], resources: [configmaps], verbs: [get]}
   {{- if .Values.readSecrets }}
   - {apiGroups: [""], resources: [secrets], verbs: [get]}
   {{- end }}

@@ -29,8 +29,10 @@ use futures::FutureExt;
 use k8s_openapi::api::apps::v1::StatefulSet;
 
 use self::reading::Kubernetes;
+use crate::api::ApiError;
 use crate::facts::Location;
-use crate::hosts::Target;
+use crate::hosts::{Exemptions, Target};
+use crate::read::Read;
 use crate::spec::SecretAccess;
 
 /// Reads Kubernetes, afresh every time.
@@ -39,7 +41,14 @@ pub struct Reader(Kubernetes);
 
 impl Reader {
     pub fn new(kube: kube::Client, location: Location, secrets: SecretAccess) -> Self {
-        Self(Kubernetes { kube, location, secrets, meter: |_| async {}.boxed(), on_node: None })
+        Self(Kubernetes {
+            kube,
+            location,
+            secrets,
+            meter: |_| async {}.boxed(),
+            on_node: None,
+            reads_namespaces: true,
+        })
     }
 
     pub fn with_credentials(self, on_node: Option<NodeCredentials>) -> Self {
@@ -48,6 +57,20 @@ impl Reader {
 
     pub fn metered(self, meter: Meter) -> Self {
         Self(Kubernetes { meter, ..self.0 })
+    }
+
+    /// Leaves a StatefulSet's namespace unread. The caller must ask for its exemptions before it denies anything.
+    pub fn without_namespaces(self) -> Self {
+        Self(Kubernetes { reads_namespaces: false, ..self.0 })
+    }
+
+    /// Those that `read` has left out.
+    pub async fn namespace_exemptions(&self, target: &Target) -> Result<Exemptions, ApiError> {
+        let namespace = match target {
+            Target::StatefulSet { .. } => self.0.namespace(target.namespace()).await?,
+            Target::Cluster { .. } | Target::ControlPlane => Read::Skipped,
+        };
+        Ok(Exemptions::default().within(&namespace))
     }
 
     /// For a StatefulSet that is about to be created, and may find Pods or PVCs of an earlier one.

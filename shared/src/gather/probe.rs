@@ -15,6 +15,7 @@ use crate::hosts::{Host, Topology};
 use crate::quorum::majority;
 
 const SELF_REPORT: Duration = Duration::from_millis(300);
+const USUAL_READ: Duration = Duration::from_millis(20);
 
 struct Deadlines {
     /// For any member.
@@ -108,14 +109,23 @@ async fn run(client: &Result<Client, Failure>, cutoff: &CancellationToken) -> Pr
         status
     };
     // A list taken after a linearizable read is up to date. The other is for when no read comes.
+    let (listed, is_by_exec) = (CancellationToken::new(), client.as_etcdctl().is_some());
     let fresh = async {
         let read = until(&hopeless, client.read()).await;
         // etcdctl asks for a linearizable list by itself, and each of its calls costs a process.
-        let relist = read.is_ok() && client.as_etcdctl().is_none();
-        (read, if relist { until(cutoff, client.members()).await.ok() } else { None })
+        let fresh =
+            if read.is_ok() && !is_by_exec { until(cutoff, client.members()).await.ok() } else { None };
+        fresh.iter().for_each(|_| listed.cancel());
+        (read, fresh)
     };
-    let (status, local, (read, fresh)) = tokio::join!(status, until(cutoff, client.members()), fresh);
-    Probe { status, read, reread: None, members: fresh.map_or(local, Ok) }
+    let local = listed.run_until_cancelled(async {
+        if !is_by_exec {
+            tokio::time::sleep(USUAL_READ).await;
+        }
+        until(cutoff, client.members()).await
+    });
+    let (status, local, (read, fresh)) = tokio::join!(status, local, fresh);
+    Probe { status, read, reread: None, members: fresh.map_or(local.unwrap_or(Err(Failure::TimedOut)), Ok) }
 }
 
 async fn until<T>(

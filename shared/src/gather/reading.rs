@@ -60,6 +60,7 @@ pub(super) struct Kubernetes {
     pub secrets: SecretAccess,
     pub meter: Meter,
     pub on_node: Option<Arc<NodeCredentials>>,
+    pub reads_namespaces: bool,
 }
 
 /// The files of the member on the host where the plugin runs.

@@ -49,8 +49,14 @@ pub(super) async fn read(
         sources: kubernetes.sources(target.namespace()),
     };
     let sets = reader.api::<StatefulSet>();
-    let (set, namespace) =
-        tokio::try_join!(api::get(&sets, target.name()), kubernetes.namespace(target.namespace()))?;
+    let namespace = async {
+        if kubernetes.reads_namespaces {
+            kubernetes.namespace(target.namespace()).await
+        } else {
+            Ok(Read::Skipped)
+        }
+    };
+    let (set, namespace) = tokio::try_join!(api::get(&sets, target.name()), namespace)?;
     let not_etcd = || {
         let why =
             "no container looks like a member. If one is, label the StatefulSet etcd-guard.io/guard=true.";
@@ -71,7 +77,7 @@ pub(super) async fn read(
         // Only its template can say what the PVCs are called.
         let vacant =
             ordinals(created).take(MOST_MEMBERS).filter(|ordinal| !seats.contains_key(ordinal)).collect();
-        let found = reader.seats(Some(created), vacant, BTreeMap::new()).await?;
+        let found = reader.seats(Some(created), vacant, BTreeMap::new(), &[]).await?;
         if !seats.is_empty() || found.values().any(|seat| seat.claim.found().is_some()) {
             seats.extend(
                 found.into_iter().map(|(ordinal, seat)| (ordinal, SeatObjects { next: None, ..seat })),
@@ -122,7 +128,7 @@ impl SetReader {
         let named = names.filter_map(|name| self.ordinal(&name));
         let missing =
             named.filter(|ordinal| !objects.seats.contains_key(ordinal)).take(MOST_MEMBERS).collect();
-        let seats = self.seats(objects.set.as_deref(), missing, BTreeMap::new()).await?;
+        let seats = self.seats(objects.set.as_deref(), missing, BTreeMap::new(), &[]).await?;
         objects.seats.extend(seats);
         Ok(())
     }
@@ -202,14 +208,21 @@ impl SetReader {
         }
     }
 
-    /// The ordinals that have a PVC, such as those that a shrink has left. No rule needs them, so a failure is none.
-    async fn with_claims(&self, set: Option<&StatefulSet>, selector: &str) -> Vec<u32> {
+    /// One read in place of one for each. Any that is missing here is asked for by name, so a failure is none.
+    async fn list_claims(&self, set: Option<&StatefulSet>, selector: &str) -> Vec<PersistentVolumeClaim> {
+        match set.and_then(|set| set.spec.as_ref()?.volume_claim_templates.as_ref()?.first()) {
+            Some(_) => api::list(&self.api(), selector).await.unwrap_or_default(),
+            None => Vec::new(),
+        }
+    }
+
+    /// The ordinals that have a PVC, such as those that a shrink has left. No rule needs them.
+    fn with_claims(&self, set: Option<&StatefulSet>, claims: &[PersistentVolumeClaim]) -> Vec<u32> {
         let Some(spec) =
             set.and_then(|set| set.spec.as_ref()).filter(|_| self.kubernetes.location != Location::Inside)
         else {
             return Vec::new();
         };
-        let claims = api::list(&self.api::<PersistentVolumeClaim>(), selector).await.unwrap_or_default();
         let templates =
             || spec.volume_claim_templates.iter().flatten().filter_map(|it| it.metadata.name.as_deref());
         let ordinal = |name: String| {
@@ -235,8 +248,7 @@ impl SetReader {
         let selector = set.and_then(|set| Selector::try_from(set.spec.as_ref()?.selector.clone()).ok());
         let selector = selector.map_or_else(|| POD_NAME.to_owned(), |selector| selector.to_string());
         let api = self.api::<Pod>();
-        let (listed, with_claims) =
-            tokio::join!(api::list(&api, &selector), self.with_claims(set, &selector));
+        let (listed, claims) = tokio::join!(api::list(&api, &selector), self.list_claims(set, &selector));
         let mut pods = BTreeMap::<_, Vec<_>>::new();
         for pod in listed? {
             if let Some(ordinal) = self.ordinal(seed::seat_of(&pod).unwrap_or(&pod.name_any())) {
@@ -249,8 +261,8 @@ impl SetReader {
         let restore = set.and_then(|set| Restore::of(set).ok()?).unwrap_or_default();
         let named = scope.seats.iter().chain(restore.peer_urls.keys()).filter_map(|seat| self.ordinal(seat));
         let with_pods = pods.keys().copied().take(MOST_MEMBERS);
-        let ordinals = in_scope.chain(named).chain(with_pods).chain(with_claims).collect();
-        self.seats(set, ordinals, pods).await
+        let ordinals = in_scope.chain(named).chain(with_pods).chain(self.with_claims(set, &claims)).collect();
+        self.seats(set, ordinals, pods, &claims).await
     }
 
     async fn seats(
@@ -258,10 +270,13 @@ impl SetReader {
         set: Option<&StatefulSet>,
         ordinals: BTreeSet<u32>,
         mut pods: BTreeMap<u32, Vec<Pod>>,
+        claims: &[PersistentVolumeClaim],
     ) -> Result<BTreeMap<u32, SeatObjects>, ApiError> {
         let reads: Vec<_> = ordinals
             .iter()
-            .map(|ordinal| Box::pin(self.seat(set, *ordinal, pods.remove(ordinal).unwrap_or_default())))
+            .map(|ordinal| {
+                Box::pin(self.seat(set, *ordinal, pods.remove(ordinal).unwrap_or_default(), claims))
+            })
             .collect();
         let seats = ordinals.iter().zip(try_join_all(reads).await?);
         Ok(seats.filter_map(|(ordinal, seat)| Some((*ordinal, seat?))).collect())
@@ -272,6 +287,7 @@ impl SetReader {
         set: Option<&StatefulSet>,
         ordinal: u32,
         mut pods: Vec<Pod>,
+        claims: &[PersistentVolumeClaim],
     ) -> Result<Option<SeatObjects>, ApiError> {
         let name = format!("{}-{ordinal}", self.target.name());
         // A Pod that has lost its selector labels is in no list, and still votes.
@@ -290,8 +306,13 @@ impl SetReader {
         let labels = set.map_or_else(|| pod.labels().clone(), labels_of);
         let Some(etcd) = self.etcd_in(pod, &labels).await else { return Ok(None) };
         let (claim, others, node, next) = tokio::join!(
-            self.claim(&etcd),
-            self.other_claims(&etcd),
+            async {
+                match etcd.storage() {
+                    Storage::Claim(name) => self.claim(&name, claims).await,
+                    _ => Ok(Read::Skipped),
+                }
+            },
+            self.other_claims(&etcd, claims),
             async {
                 if self.kubernetes.location == Location::Inside {
                     Read::Skipped
@@ -325,25 +346,33 @@ impl SetReader {
     }
 
     async fn pod_of(&self, set: &StatefulSet, ordinal: u32) -> Pod {
-        (self.kubernetes.meter)(serde_json::to_vec(&set.spec).map_or(0, |json| parsed_size(&json))).await;
+        (self.kubernetes.meter)(size_once_copied(&set.spec)).await;
         spec::pod_of(set, ordinal)
     }
 
-    async fn claim(&self, etcd: &EtcdPod) -> Result<Read<PersistentVolumeClaim>, ApiError> {
-        match etcd.storage() {
-            Storage::Claim(name) => Ok(api::get(&self.api(), &name).await?.into()),
-            _ => Ok(Read::Skipped),
+    async fn claim(
+        &self,
+        name: &str,
+        listed: &[PersistentVolumeClaim],
+    ) -> Result<Read<PersistentVolumeClaim>, ApiError> {
+        match listed.iter().find(|claim| claim.metadata.name.as_deref() == Some(name)) {
+            Some(claim) => {
+                (self.kubernetes.meter)(size_once_copied(claim)).await;
+                Ok(Read::Found(claim.clone()))
+            }
+            None => Ok(api::get(&self.api(), name).await?.into()),
         }
     }
 
     async fn other_claims(
         &self,
         etcd: &EtcdPod,
+        listed: &[PersistentVolumeClaim],
     ) -> Result<Vec<(String, Read<PersistentVolumeClaim>)>, ApiError> {
         let mut claims = Vec::new();
         for name in spec::other_claims(&etcd.pod, &etcd.container, &etcd.settings) {
-            let claim = api::get(&self.api(), &name).await?;
-            claims.push((name, claim.into()));
+            let claim = self.claim(&name, listed).await?;
+            claims.push((name, claim));
         }
         Ok(claims)
     }
@@ -382,6 +411,10 @@ impl SetReader {
     fn api<K: Resource<DynamicType = (), Scope = k8s_openapi::NamespaceResourceScope>>(&self) -> Api<K> {
         self.kubernetes.api(Some(self.target.namespace()))
     }
+}
+
+fn size_once_copied(object: &impl serde::Serialize) -> usize {
+    serde_json::to_vec(object).map_or(0, |json| parsed_size(&json))
 }
 
 fn is_rolling_out(set: &StatefulSet) -> bool {

@@ -59,7 +59,7 @@ impl Exemptions {
     }
 
     /// A namespace can opt out or go. Its override is for `control-plane` only.
-    pub(super) fn within(self, namespace: &Read<Namespace>) -> Self {
+    pub(crate) fn within(self, namespace: &Read<Namespace>) -> Self {
         let Some(outer) = namespace.found().map(|namespace| Self::of(&namespace.metadata)) else {
             return self;
         };

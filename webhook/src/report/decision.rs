@@ -35,3 +35,9 @@ impl From<Outcome> for Decision {
         Self { outcome, warnings: Vec::new(), blind: false, subject: None, owner: None }
     }
 }
+
+impl Decision {
+    pub(crate) fn is_plain_admission(&self) -> bool {
+        matches!(self.outcome, Outcome::Admitted | Outcome::Unrelated) && self.warnings.is_empty()
+    }
+}

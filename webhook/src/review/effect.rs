@@ -14,6 +14,11 @@ pub(super) trait Action: Sync {
 
     fn effect(&self, seen: &Observation) -> Effect;
 
+    /// Only one with no `scope`, `proposed` or `created` may say no. Those that arrive together then share a look.
+    fn needs_its_own_look(&self) -> bool {
+        true
+    }
+
     fn scope(&self) -> Scope {
         Scope::default()
     }

@@ -1,9 +1,11 @@
 //! Turns a request into a [`Decision`]. One file for each resource says what its requests would change, as an
 //! [`effect`]; [`decide`] observes, judges and reserves for them all.
 
+mod batch;
 mod budget;
 mod decide;
 mod effect;
+mod look;
 mod machine;
 mod namespace;
 mod node;
@@ -15,33 +17,43 @@ mod service;
 mod statefulset;
 
 use std::fmt::Display;
+use std::sync::Arc;
 use std::time::Duration;
 
 use etcd_guard_shared::facts::Location;
 use etcd_guard_shared::gather::{Meter, Prober, Reader};
-use etcd_guard_shared::hosts::CLUSTER_GROUP;
+use etcd_guard_shared::hosts::{CLUSTER_GROUP, Target};
 use etcd_guard_shared::spec::SecretAccess;
 use kube::core::DynamicObject;
 use kube::core::admission::Operation;
 use serde::de::DeserializeOwned;
 use tokio::time::{Instant, timeout_at};
 
+use self::batch::Batches;
+use self::look::Shared;
 use crate::report::decision::{Decision, Outcome};
 use crate::request::Request;
 
 /// Leaves time to answer within the 3 s that the API server allows.
 const DEADLINE: Duration = Duration::from_millis(2600);
 
+/// While one is held, the memory of the review that took it stays counted.
+pub(crate) type Charge = Arc<dyn Send + Sync>;
+
 pub(crate) struct Options {
     pub strict: bool,
     pub secrets: bool,
     pub meter: Meter,
+    pub charge: fn() -> Charge,
 }
 
 pub(crate) struct Guard {
     kube: kube::Client,
     reader: Reader,
     prober: Prober,
+    /// By the etcd, and whose ledger it uses.
+    batches: Batches<(Target, Target), Shared>,
+    charge: fn() -> Charge,
     strict: bool,
 }
 
@@ -60,8 +72,16 @@ type Reviewed = Result<Decision, Undecided>;
 impl Guard {
     pub(crate) fn new(kube: kube::Client, options: Options) -> Self {
         let secrets = if options.secrets { SecretAccess::Allowed } else { SecretAccess::Forbidden };
-        let reader = Reader::new(kube.clone(), Location::Inside, secrets).metered(options.meter);
-        Self { kube, reader, prober: Prober::new(Location::Inside), strict: options.strict }
+        let reader =
+            Reader::new(kube.clone(), Location::Inside, secrets).metered(options.meter).without_namespaces();
+        Self {
+            kube,
+            reader,
+            prober: Prober::new(Location::Inside),
+            batches: Batches::new(),
+            charge: options.charge,
+            strict: options.strict,
+        }
     }
 
     pub(crate) async fn review(&self, request: &Request) -> Decision {

@@ -75,6 +75,11 @@ fn is_past_guarding(pod: &Pod) -> bool {
 }
 
 impl Action for PodRequest {
+    /// Most updates pass with no word from a member, and so must not wait behind a probe.
+    fn needs_its_own_look(&self) -> bool {
+        matches!(self.verb, Verb::Update(_))
+    }
+
     fn screen(&self, topology: &Topology) -> Option<Effect> {
         match self.harm(topology) {
             Some((host, Harm::EndsPod))

@@ -22,7 +22,7 @@ use serde::Deserialize;
 
 use super::effect::{Action, Effect, Proposal};
 use super::{Review, Reviewed, rollout, unrelated};
-use crate::report::decision::{Decision, Outcome};
+use crate::report::decision::Outcome;
 use crate::request::user;
 
 enum Edit {
@@ -114,12 +114,7 @@ async fn decide(review: &Review<'_>, name: String, request: SetRequest) -> Revie
 /// A request that drops nothing is often the repair, so a failed review refuses it only if it adds Pods to an etcd.
 fn unless_unsafe(decided: Reviewed, adds_pods: bool) -> Reviewed {
     match decided {
-        Ok(
-            decision @ Decision {
-                outcome: Outcome::Admitted | Outcome::Unrelated | Outcome::Denied(_), ..
-            },
-        ) => Ok(decision),
-        Ok(decision @ Decision { outcome: Outcome::Retry(_), .. }) if adds_pods => Ok(decision),
+        Ok(decision) if adds_pods || !matches!(decision.outcome, Outcome::Retry(_)) => Ok(decision),
         _ => Ok(Outcome::Admitted.into()),
     }
 }

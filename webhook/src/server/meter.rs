@@ -2,9 +2,10 @@
 //!
 //! A review that goes over is ended from outside. Failing only the read could pass for a missing object.
 
-use std::cell::{Cell, RefCell};
+use std::cell::Cell;
 use std::future::{pending, poll_fn};
 use std::pin::pin;
+use std::sync::{Arc, Mutex, PoisonError};
 use std::task::Poll;
 
 use etcd_guard_shared::gather::parsed_size;
@@ -17,12 +18,13 @@ use kube::client::Body;
 use tokio::sync::Semaphore;
 
 use super::limits::{Exceeded, Memory};
+use crate::review::Charge;
 
 /// Each request in flight takes a connection, which outlives its review.
 static TURNS: Semaphore = Semaphore::const_new(128);
 
 tokio::task_local! {
-    static METER: (RefCell<Memory>, Cell<Option<Exceeded>>);
+    static METER: (Arc<Mutex<Memory>>, Cell<Option<Exceeded>>);
 }
 
 pub(super) async fn within<T>(memory: Memory, review: impl Future<Output = T>) -> Result<T, Exceeded> {
@@ -33,16 +35,21 @@ pub(super) async fn within<T>(memory: Memory, review: impl Future<Output = T>) -
             .with(|(_, exceeded)| exceeded.get())
             .map_or(polled.map(Ok), |exceeded| Poll::Ready(Err(exceeded)))
     });
-    METER.scope((RefCell::new(memory), Cell::new(None)), watched).await
+    METER.scope((Arc::new(Mutex::new(memory)), Cell::new(None)), watched).await
 }
 
 /// Never returns once the review is over its limit.
 pub(super) fn charge(bytes: usize) -> BoxFuture<'static, ()> {
     let is_over = METER.try_with(|(memory, exceeded)| {
-        exceeded.set(exceeded.get().or_else(|| memory.borrow_mut().grow(bytes).err()));
+        let mut memory = memory.lock().unwrap_or_else(PoisonError::into_inner);
+        exceeded.set(exceeded.get().or_else(|| memory.grow(bytes).err()));
         exceeded.get().is_some()
     });
     if is_over.unwrap_or_default() { pending().boxed() } else { async {}.boxed() }
+}
+
+pub(super) fn held() -> Charge {
+    Arc::new(METER.try_with(|(memory, _)| memory.clone()))
 }
 
 pub(super) fn metered(kube: Client) -> Client {
@@ -63,4 +70,24 @@ pub(super) fn metered(kube: Client) -> Client {
         }
     };
     Client::new(tower::service_fn(send), namespace)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::super::limits::Limits;
+    use super::*;
+
+    #[tokio::test]
+    async fn memory_stays_counted_after_its_review_while_a_charge_is_held() {
+        const LARGE: usize = 30 << 20;
+        let limits = Limits::default();
+        let charged = within(limits.memory(), async {
+            charge(LARGE).await;
+            held()
+        })
+        .await;
+        assert_eq!(limits.memory().grow(LARGE), Err(Exceeded::Overall));
+        drop(charged);
+        assert_eq!(limits.memory().grow(LARGE), Ok(()));
+    }
 }

@@ -57,7 +57,12 @@ pub(crate) async fn run(options: Options) -> anyhow::Result<()> {
     let writer = tokio::spawn(writer.run(kube.clone()));
     let guard = Guard::new(
         meter::metered(hedge::hedged(kube)),
-        review::Options { strict: options.strict, secrets: !options.no_secrets, meter: meter::charge },
+        review::Options {
+            strict: options.strict,
+            secrets: !options.no_secrets,
+            meter: meter::charge,
+            charge: meter::held,
+        },
     );
     let reviews = admission::router(guard, options.mode, metrics.clone(), recorder)
         .layer(middleware::from_fn_with_state(draining.clone(), shed_connections));
