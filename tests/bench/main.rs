@@ -22,11 +22,12 @@ const ON_LOOPBACK: [(&str, fn()); 2] = [("fleet", fleet::measure), ("audit", aud
 const IDLE: &str = "idle";
 
 /// Each finds three healthy members, and leaves three. Those that disturb them most come last.
-const WITH_ETCD: [Measure; 10] = [
-    ("deletes", deletes::measure),
+const WITH_ETCD: [Measure; 11] = [
+    ("deletes-dry-run", deletes::dry_run),
     ("unrelated", unrelated::measure),
     ("status-healthy", status::healthy),
     ("callers", callers::measure),
+    ("deletes-real", deletes::real),
     ("status-hung", status::hung),
     ("leader", leader::measure),
     ("scale", scale::measure),

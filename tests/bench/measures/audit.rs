@@ -22,10 +22,10 @@ pub fn measure() {
     let members = [0, 1, 2].map(|ordinal| hosts.address(ordinal));
     let _silent = TcpListener::bind((hosts.address(3), 2379)).expect("a free address");
     levels.iter().for_each(add_nodes);
-    populate(levels[0].api(), FEW, &members);
+    populate(levels[0].api(), FEW, FEW, &members);
     let hung =
         json!({"status": {"podIP": hosts.address(3), "podIPs": [{"ip": hosts.address(3)}]}}).to_string();
-    for pod in populate(levels[1].api(), MANY, &members).iter().step_by(MANY / HUNG).flatten() {
+    for pod in populate(levels[1].api(), MANY, MANY, &members).iter().step_by(MANY / HUNG).flatten() {
         let [namespace, name] =
             ["namespace", "name"].map(|field| pod["metadata"][field].as_str().expect("a name"));
         assert!(

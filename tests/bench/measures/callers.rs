@@ -7,7 +7,7 @@ use etcd_guard_tests::lab::Etcd;
 
 use crate::support::pods::Pods;
 use crate::support::sampling::{Side, interleave, percentile};
-use crate::support::table::{self, Figure};
+use crate::support::table::{self, Bar, Figure};
 use crate::support::webhook::Reviews;
 
 const CALLERS: usize = 50;
@@ -52,7 +52,7 @@ pub fn measure(etcd: &Etcd) {
     let measure = format!("Dry-run delete with {CALLERS} concurrent callers");
     table::compared(&format!("{measure}, p50"), percentile(&times, 50), None, &samples);
     table::compared(&format!("{measure}, p99"), percentile(&times, 99), None, &samples);
-    table::compared(&format!("{measure}, throughput"), rates, None, &samples);
+    table::compared(&format!("{measure}, throughput"), rates, Some(Bar { target: 0.5, goal: 0.8 }), &samples);
 }
 
 /// Each caller sends its next request as soon as it has an answer.

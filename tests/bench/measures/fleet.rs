@@ -1,4 +1,4 @@
-//! The webhook's latency and memory with a thousand StatefulSets to guard, on the loopback level.
+//! The webhook's latency and memory with thousands of StatefulSets to guard, on the loopback level.
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -9,7 +9,7 @@ use etcd_guard_tests::loopback::{Hosts, Level, Replica, Sandbox};
 use etcd_guard_tests::messages::{BLIND, ONE_OF_THREE};
 use serde_json::{Value, json};
 
-use crate::support::population::{PODS_PER_SET, in_parallel, populate};
+use crate::support::population::{in_parallel, populate};
 use crate::support::sampling::{Side, interleave, percentile};
 use crate::support::setting;
 use crate::support::table::{self, Bar, Figure};
@@ -18,21 +18,23 @@ use crate::support::webhook::{Reviews, mebibytes};
 /// One Kubernetes, with a webhook of its own.
 struct Fleet {
     level: Arc<Level>,
-    /// The Pods of each StatefulSet.
+    /// The Pods of each StatefulSet that is reviewed.
     sets: Vec<Vec<Value>>,
 }
 
 pub fn measure() {
-    let many = setting("BENCH_SETS", 1000);
-    let few = many.div_ceil(10);
+    let many = setting("BENCH_SETS", 10_000);
+    let (reviewed, few) = (many.div_ceil(10), many.div_ceil(100));
     let caveat = if script("running").run().ok() { "; a lab was running" } else { "" };
 
     let levels = [Level::inert(), Level::inert()];
     let hosts = Hosts::without_client_tls(Sandbox::on(levels[0].clone()), 3);
     let members = [0, 1, 2].map(|ordinal| hosts.address(ordinal));
     let [small, large] = [(&levels[0], few), (&levels[1], many)].map(|(level, sets)| {
-        eprintln!("bench: making {sets} StatefulSets among {} Pods", sets * PODS_PER_SET);
-        Fleet { level: level.clone(), sets: populate(level.api(), sets, &members) }
+        eprintln!("bench: making {sets} StatefulSets");
+        let mut sets = populate(level.api(), sets, reviewed, &members);
+        sets.truncate(reviewed);
+        Fleet { level: level.clone(), sets }
     });
 
     eprintln!("bench: reviewing a delete in each");
@@ -41,16 +43,16 @@ pub fn measure() {
 
     eprintln!("bench: timing the reviews");
     let before = [small.reviews(), large.reviews()];
-    let times = interleave(many, |side, turn| match side {
+    let times = interleave(reviewed, |side, turn| match side {
         Side::Baseline => small.admit(&small.sets[turn % few][0], true),
         Side::Ours => large.admit(&large.sets[turn][0], true),
     });
-    (small.reviews() - before[0]).assert_all_admitted_live(many);
-    (large.reviews() - before[1]).assert_all_admitted_live(many);
+    (small.reviews() - before[0]).assert_all_admitted_live(reviewed);
+    (large.reviews() - before[1]).assert_all_admitted_live(reviewed);
 
     let (latency, samples) = (
         format!("Review latency at {many} guarded StatefulSets against {few}"),
-        format!("{many} each{caveat}"),
+        format!("{reviewed} each{caveat}"),
     );
     let bar = Bar { target: 1.2, goal: 1.0 };
     table::compared(&format!("{latency}, p50"), percentile(&times, 50), Some(bar), &samples);
@@ -60,12 +62,9 @@ pub fn measure() {
     let status = status.expect("the webhook runs");
     let [resident, peak] = ["VmRSS", "VmHWM"].map(|field| Figure::Mebibytes(mebibytes(&status, field)));
     table::absolute(
-        &format!(
-            "Webhook memory after reviews across {many} StatefulSets, among {} Pods",
-            many * PODS_PER_SET
-        ),
+        &format!("Webhook memory after reviews across {reviewed} StatefulSets"),
         resident,
-        Bar { target: Figure::Mebibytes(96.0), goal: Figure::Mebibytes(48.0) },
+        Bar { target: Figure::Mebibytes(64.0), goal: Figure::Mebibytes(32.0) },
         &format!("1, after {} reviews; peak {peak}", large.reviews().all),
     );
 }

@@ -23,7 +23,7 @@ pub fn measure() {
     table::absolute(
         "Webhook memory, idle",
         Figure::Mebibytes(sizes.iter().copied().fold(0.0, f64::max)),
-        Bar { target: Figure::Mebibytes(32.0), goal: Figure::Mebibytes(16.0) },
+        Bar { target: Figure::Mebibytes(20.0), goal: Figure::Mebibytes(12.0) },
         &format!("the largest of {} replicas", sizes.len()),
     );
 }

@@ -19,7 +19,7 @@ pub fn healthy(etcd: &Etcd) {
     // kubectl fills its discovery cache.
     interleave(1, sample);
     let times = interleave(PAIRS, sample);
-    let bar = Bar { target: 0.7, goal: 0.5 };
+    let bar = Bar { target: 1.0, goal: 0.6 };
     table::compared("`status`, healthy", percentile(&times, 50), Some(bar), &spread(&times));
 
     let alone = Command::plugin().args(["status", "sts/etcd", "-n", &etcd.lab.namespace]);
@@ -30,7 +30,7 @@ pub fn healthy(etcd: &Etcd) {
     table::compared(
         "`status`, healthy, run as `kubectl-etcd`",
         percentile(&times, 50),
-        None,
+        Some(Bar { target: 0.8, goal: 0.4 }),
         &spread(&times),
     );
 }

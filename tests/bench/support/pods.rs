@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 
 use super::sampling::Side;
 
-const GUARDED: &str = "etcd-0";
+pub const GUARDED: &str = "etcd-0";
 /// It belongs to no StatefulSet, so the API server does not even evaluate the chart's conditions for it.
 pub const UNGUARDED: &str = "bystander";
 
@@ -42,11 +42,16 @@ impl Pods {
 
     /// The time that a dry-run delete of that side's Pod took, or the refusal.
     pub fn time_delete(&self, side: Side) -> Result<Duration, Reply> {
-        let started = Instant::now();
-        let reply = self.dry_run_delete(match side {
+        let name = match side {
             Side::Baseline => UNGUARDED,
             Side::Ours => GUARDED,
-        });
+        };
+        self.time(name, "?dryRun=All")
+    }
+
+    pub fn time(&self, name: &str, query: &str) -> Result<Duration, Reply> {
+        let started = Instant::now();
+        let reply = self.api.send("DELETE", &format!("{}{query}", self.path(name)), "");
         if reply.ok() { Ok(started.elapsed()) } else { Err(reply) }
     }
 

@@ -8,14 +8,14 @@ use etcd_guard_tests::command::repository;
 use etcd_guard_tests::loopback::owned_by;
 use serde_json::{Value, json};
 
-pub const PODS_PER_SET: usize = 10;
+const PODS_PER_SET: usize = 10;
 const SETS_PER_NAMESPACE: usize = 10;
 const WORKERS: usize = 8;
 const OPT_OUT: &str = "etcd-guard.io/guard";
 
 /// Makes `sets` copies of the `plain` layout, whose Pods all report the addresses in `members`.
-/// Returns each one's Pods.
-pub fn populate(api: &Api, sets: usize, members: &[String]) -> Vec<Vec<Value>> {
+/// Returns each one's Pods. The first `among_others` share their namespaces with other Pods.
+pub fn populate(api: &Api, sets: usize, among_others: usize, members: &[String]) -> Vec<Vec<Value>> {
     let layout = fs::read_to_string(repository().join("tests/layouts/plain.yaml")).expect("the layout");
     let objects: Vec<Value> = serde_saphyr::from_multiple(&layout).expect("YAML");
     let template = objects.iter().find(|object| object["kind"] == "StatefulSet").expect("a StatefulSet");
@@ -27,7 +27,9 @@ pub fn populate(api: &Api, sets: usize, members: &[String]) -> Vec<Vec<Value>> {
     });
     let pods = in_parallel(0..sets, |number| {
         let place = Place { api, namespace: format!("team-{}", number / SETS_PER_NAMESPACE) };
-        (members.len()..PODS_PER_SET).for_each(|copy| place.add_other_pod(&format!("web{number}"), copy));
+        if number < among_others {
+            (members.len()..PODS_PER_SET).for_each(|copy| place.add_other_pod(&format!("web{number}"), copy));
+        }
         let set = place.add_set(template, &format!("etcd{number}"));
         members
             .iter()
@@ -71,7 +73,10 @@ impl Place<'_> {
         let app = set["metadata"]["name"].as_str().expect("a name");
         let (name, pvc) = (format!("{app}-{ordinal}"), format!("data-{app}-{ordinal}"));
         let storage = &set["spec"]["volumeClaimTemplates"][0]["spec"];
-        self.post("persistentvolumeclaims", &json!({"metadata": {"name": pvc}, "spec": storage}));
+        self.post(
+            "persistentvolumeclaims",
+            &json!({"metadata": {"name": pvc, "labels": {"app": app}}, "spec": storage}),
+        );
 
         let mut spec = set["spec"]["template"]["spec"].clone();
         spec["nodeName"] = format!("node-{ordinal}").into();

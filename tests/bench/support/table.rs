@@ -41,16 +41,17 @@ impl fmt::Display for Figure {
     }
 }
 
-/// The most that a figure or a ratio may be.
+/// The most that a figure or a ratio may be or, if the goal is the higher, the least.
 pub struct Bar<T> {
     pub target: T,
     pub goal: T,
 }
 
 fn verdict(value: f64, target: f64, goal: f64) -> &'static str {
-    if value <= goal {
+    let meets = |bar| if goal > target { value >= bar } else { value <= bar };
+    if meets(goal) {
         "goal met"
-    } else if value <= target {
+    } else if meets(target) {
         "target met"
     } else {
         "**missed**"
