@@ -23,9 +23,10 @@ Examples:
   kubectl etcd remove control-plane cp3
 
 Exit codes:
-  0  done, or healthy     3  refused: unsafe, not possible here, or lacking a flag
-  1  error                4  status: a member is unhealthy or alarmed; or --fail-on
-  2  usage                5  status: no member serves a read";
+  0  done, or healthy       3  refused: unsafe, not possible here, or lacking a flag
+  1  error                  4  status: degraded; or --fail-on
+  2  usage                  5  status: no member serves a read
+                          130  interrupted";
 
 /// Scale, repair, back up and recover etcd without losing quorum.
 #[derive(Parser)]

@@ -14,6 +14,7 @@ mod shared {
     mod restarts;
     mod restore;
     mod scaling;
+    mod tutorial;
 }
 
 /// These touch nodes or the chart. They run after the others, one at a time and in alphabetical order, which

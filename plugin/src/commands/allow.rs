@@ -18,7 +18,7 @@ Examples:
   kubectl etcd allow sts/etcd -n db && kubectl delete sts/etcd -n db
   kubectl etcd allow sts/etcd -n db --for 0";
 
-/// Have the webhook admit every change to one etcd, for a while
+/// Have the webhook admit changes to one etcd unjudged, for a while
 ///
 /// The plugin itself never breaks quorum, with or without this.
 #[derive(clap::Args)]

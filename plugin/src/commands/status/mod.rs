@@ -24,7 +24,7 @@ Examples:
   kubectl etcd status --endpoints https://10.0.0.1:2379 --cacert ca.crt --cert tls.crt --key tls.key
 
 Exit codes:
-  0  healthy                            4  a member is unhealthy, alarmed or full; or --fail-on
+  0  healthy                            4  a member is unhealthy, alarmed, full or differs; or --fail-on
   1  error, or no member can be read    5  no member serves a read";
 
 /// Show whether there is quorum, each member, and what to fix

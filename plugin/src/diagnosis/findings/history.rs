@@ -46,6 +46,7 @@ fn contested(state: &State, contest: &Contest) -> Finding {
             state.name.command("replace", &format!("{} {}", quoted(odd), drivers::wiping_flags(&state.seen)));
         return finding.and(format!("Then, to give up the data of {odd}:\n  {replace}"));
     }
+    // Without --delete-data it only shows its plan, so pasting it gives up nothing.
     let recover = state.name.command("recover", "--from MEMBER");
     finding.and(format!("Neither quorum nor a higher revision shows which side to keep: look at the keys. Then, with a member of that side:\n  {recover}"))
 }
@@ -102,9 +103,13 @@ pub(super) fn cannot_return(state: &State) -> Vec<Finding> {
     }
     let finding = |(why, seats)| {
         let message = format!("{} would not come back from a restart: {why}.", series(seats));
+        let undo = state.seen.topology.hosts.first().and_then(|host| Remedy::undo(state, host));
         Finding::new(Severity::Warning, Code::CannotReturn, message)
-            .and("Bring back what is missing, or undo the template's change. Until then, the webhook denies the restart of a healthy member.")
-.run(state.seen.topology.hosts.first().and_then(|host| Remedy::undo(state, host)).into_iter().flat_map(|undo| undo.commands))
+            .and(
+                "Bring back what is missing, or undo the template's change. \
+                 Until then, the webhook denies the restart of a healthy member.",
+            )
+            .run(undo.into_iter().flat_map(|undo| undo.commands))
     };
     by_obstacle.into_iter().map(finding).collect()
 }

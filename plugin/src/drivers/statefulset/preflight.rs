@@ -85,16 +85,18 @@ impl<'a> Preflight<'a> {
 
     fn storage(&self) -> Check {
         match &self.joiner.disk.kind {
-   DiskKind::Claim(name) if self.has_template_for(name) => Ok(()),
-   // It is being moved to PVCs.
-DiskKind::Ephemeral(_) if self.joiner.template().is_some_and(EtcdPod::is_on_a_pvc) => Ok(()),
-DiskKind::Ephemeral(kind) => Err(format!(
-    "its data would be on {kind}, which no other Pod can fill for it.\n\
-     Move it to PVCs: see \"Moving off an emptyDir\" in the runbooks."
-   )),
-   _ if self.joiner.seeding.is_in_place => self.host_path(),
-   _ => Err("its volume is not from a volumeClaimTemplate, so we can neither wipe nor make it.\nGive the StatefulSet one.".to_owned()),
-  }
+            DiskKind::Claim(name) if self.has_template_for(name) => Ok(()),
+            // It is being moved to PVCs.
+            DiskKind::Ephemeral(_) if self.joiner.template().is_some_and(EtcdPod::is_on_a_pvc) => Ok(()),
+            DiskKind::Ephemeral(kind) => Err(format!(
+                "its data would be on {kind}, which no other Pod can fill for it.\n\
+                 Move it to PVCs: see \"Moving off an emptyDir\" in the runbooks."
+            )),
+            _ if self.joiner.seeding.is_in_place => self.host_path(),
+            _ => Err("its volume is not from a volumeClaimTemplate, so we can neither wipe nor make it.\n\
+                      Give the StatefulSet one."
+                .to_owned()),
+        }
     }
 
     fn has_template_for(&self, claim: &str) -> bool {
@@ -120,9 +122,11 @@ DiskKind::Ephemeral(kind) => Err(format!(
             return Err("it has no directory of its own on the hostPath.\nBuild its data directory from the Pod's name.".to_owned());
         }
         match self.workload.at.wipe_image {
-   Some(_) => Ok(()),
-   None => Err("its hostPath must be wiped first, which etcd's image cannot do.\nName an image that has `rm`, such as busybox, with --wipe-image.".to_owned()),
-  }
+            Some(_) => Ok(()),
+            None => Err("its hostPath must be wiped first, which etcd's image cannot do.\n\
+                         Name an image that has `rm`, such as busybox, with --wipe-image."
+                .to_owned()),
+        }
     }
 
     fn predecessors(&self) -> Check {
