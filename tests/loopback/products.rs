@@ -154,7 +154,8 @@ fn bitnami_members_join_by_themselves_and_are_scaled_through_helm() {
     etcd.assert_refused("scale sts/etcd --replicas 5 --yes", "--reuse-values --set replicaCount=");
     etcd.dry_run("scale sts/etcd --replicas 1")
         .denied_with(ONE_OF_THREE)
-        .says("--reuse-values --set replicaCount=");
+        .says("--reuse-values --set replicaCount=")
+        .says("only while the Pods are Ready");
 
     // Up to chart 10, each Pod takes its member with it.
     let script = json!({"preStop": {"exec": {"command": ["/opt/bitnami/scripts/etcd/prestop.sh"]}}});

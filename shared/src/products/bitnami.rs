@@ -35,11 +35,15 @@ fn scaling(set: &StatefulSet, has_pre_stop: bool) -> String {
         .unwrap_or("RELEASE");
     let namespace = set.namespace().unwrap_or_default();
     let shrinking = match has_pre_stop {
-        true => "\nShrink by one member at a time. If that leaves it listed, kubectl etcd repair removes it.",
+        true => {
+            "\nShrink by one member at a time. If that leaves it listed, kubectl etcd repair removes it: \
+             until then, there may be no failure to spare."
+        }
         false => "",
     };
     format!(
         "Bitnami's chart manages its members. With your chart, and etcd.replicaCount if it is a subchart:\n  \
-helm upgrade {release} CHART -n {namespace} --reuse-values --set replicaCount=N{shrinking}"
+helm upgrade {release} CHART -n {namespace} --reuse-values --set replicaCount=N\n\
+Run it only while the Pods are Ready: a new one that finds none starts a cluster of its own.{shrinking}"
     )
 }
