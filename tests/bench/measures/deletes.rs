@@ -6,7 +6,6 @@ use std::time::Duration;
 use etcd_guard_tests::lab::Etcd;
 use etcd_guard_tests::prelude::*;
 
-use crate::support::members::make_leader;
 use crate::support::pods::{GUARDED, Pods, UNGUARDED};
 use crate::support::sampling::{Side, interleave, percentile, spread};
 use crate::support::table::{self, Bar};
@@ -33,7 +32,7 @@ pub fn dry_run(etcd: &Etcd) {
 
 pub fn real(etcd: &Etcd) {
     // A leader's restart would add an election to the wait between samples.
-    make_leader(etcd, "etcd-1");
+    etcd.make_leader("etcd-1");
     let pods = Pods::prepare(etcd.lab);
     let before = Reviews::on_the_lab(&pods.api);
     let times = interleave(REAL_PAIRS, |side, _| {

@@ -11,7 +11,7 @@ use etcd_guard_tests::wait::eventually;
 use tokio::task::JoinSet;
 use tokio::time::{MissedTickBehavior, interval};
 
-use crate::support::members::{address, leader, make_leader, reset};
+use crate::support::members::{address, reset};
 use crate::support::sampling::{Side, interleave, percentile, spread};
 use crate::support::table::{self, Bar};
 use crate::support::{bare_kubectl, setting};
@@ -25,7 +25,7 @@ pub fn measure(etcd: &Etcd) {
     let stalls = interleave(setting("BENCH_SAMPLES", 3), |side, _| {
         etcd.plugin("scale sts/etcd --replicas 4 --yes").succeeds();
         etcd.assert_voters(4);
-        make_leader(etcd, LEAVING);
+        etcd.make_leader(LEAVING);
         let stall = remove_leader(etcd, side);
         reset(etcd);
         stall
@@ -45,7 +45,7 @@ fn remove_leader(etcd: &Etcd, side: Side) -> Duration {
     };
     let writer = Writer::start(address(etcd, "etcd-0"));
     writer.wait_for_writes();
-    assert_eq!(leader(etcd), id, "{LEAVING} no longer leads");
+    assert_eq!(etcd.status(0).leader(), id, "{LEAVING} no longer leads");
 
     let started = Instant::now();
     // etcd refuses a removal for 5 s after members have reconnected. The plugin tries again, too.
@@ -54,7 +54,7 @@ fn remove_leader(etcd: &Etcd, side: Side) -> Duration {
         if output.ok() || !output.contains("unhealthy cluster") { Ok(output) } else { Err(output) }
     })
     .succeeds();
-    eventually("another member leads", || ![0, id].contains(&leader(etcd)));
+    eventually("another member leads", || ![0, id].contains(&etcd.status(0).leader()));
     writer.wait_for_writes();
     eventually("three voters remain", || etcd.members().are_voters(3));
     writer.longest_gap_since(started)

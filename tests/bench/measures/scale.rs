@@ -6,7 +6,7 @@ use etcd_guard_tests::command::{Command, repository};
 use etcd_guard_tests::lab::Etcd;
 use etcd_guard_tests::statefulset::EtcdStatefulSet;
 
-use crate::support::members::{make_leader, reset};
+use crate::support::members::reset;
 use crate::support::sampling::{Side, interleave, percentile, run_timed, spread};
 use crate::support::table::{self, Bar};
 use crate::support::{bare_kubectl, setting};
@@ -15,7 +15,7 @@ use crate::support::{bare_kubectl, setting};
 const HEALTH_INTERVAL: Duration = Duration::from_secs(5);
 
 pub fn measure(etcd: &Etcd) {
-    make_leader(etcd, "etcd-0");
+    etcd.make_leader("etcd-0");
     std::thread::sleep(HEALTH_INTERVAL);
     let (spec, founders) = (etcd.spec_without_replicas(), etcd.incarnations(0..3));
 

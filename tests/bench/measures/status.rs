@@ -5,7 +5,6 @@ use etcd_guard_tests::command::{Command, Output};
 use etcd_guard_tests::lab::Etcd;
 use etcd_guard_tests::statefulset::EtcdStatefulSet;
 
-use crate::support::members::make_leader;
 use crate::support::sampling::{Side, interleave, percentile, run_timed, spread};
 use crate::support::table::{self, Bar};
 use crate::support::{bare_kubectl, setting};
@@ -37,7 +36,7 @@ pub fn healthy(etcd: &Etcd) {
 
 pub fn hung(etcd: &Etcd) {
     // A hung leader would put an election into the first sample alone.
-    make_leader(etcd, "etcd-0");
+    etcd.make_leader("etcd-0");
     let resume = etcd.signal(HUNG, "SIGCONT");
     let thaw = Finally(|| drop(resume.clone().run()));
     etcd.freeze(HUNG);

@@ -11,28 +11,9 @@ pub fn address(etcd: &Etcd, pod: &str) -> String {
     endpoint(&etcd.get(&format!("pods/{pod}"))).expect("the Pod has an address")
 }
 
-/// The leader's ID as `etcd-0` knows it, or 0.
-pub fn leader(etcd: &Etcd) -> u64 {
-    etcd.call(0, |mut etcd| async move { etcd.status().await }).leader()
-}
-
-pub fn make_leader(etcd: &Etcd, name: &str) {
-    let members = etcd.members();
-    let wanted = members.id_of(name).expect("a member of that name");
-    eventually(&format!("{name} leads"), || -> Fallible<()> {
-        let id = leader(etcd);
-        if id != wanted {
-            let old = members.voters().find(|voter| voter.id == id).ok_or("there is no leader")?;
-            let hand_over = |mut etcd: etcd_client::Client| async move { etcd.move_leader(wanted).await };
-            RUNTIME.block_on(ask(address(etcd, &old.name), hand_over))?;
-        }
-        Ok(())
-    });
-}
-
 /// Back to the first three members, led by `etcd-0`, with no other PVC and no ledger.
 pub fn reset(etcd: &Etcd) {
-    make_leader(etcd, "etcd-0");
+    etcd.make_leader("etcd-0");
     for name in ["etcd-4", "etcd-3"] {
         eventually(&format!("{name} is removed"), || -> Fallible<()> {
             let Some(id) = etcd.members().id_of(name) else { return Ok(()) };

@@ -66,6 +66,8 @@ fn when_two_lost_volumes_have_started_a_second_cluster_the_third_is_kept() {
     // Any review leaves the mark.
     etcd.kubectl("delete service etcd").denied_with("finds its peers");
 
+    etcd.make_leader("etcd-2");
+    let old_term = etcd.status(2).raft_term();
     etcd.freeze(2);
     for ordinal in [0, 1] {
         etcd.kubectl(&format!("exec etcd-{ordinal} -- mv /data/etcd /data/lost")).succeeds();
@@ -81,10 +83,18 @@ fn when_two_lost_volumes_have_started_a_second_cluster_the_third_is_kept() {
     assert_nothing_may_be_erased(&etcd);
     etcd.plugin("replace sts/etcd etcd-2 --yes --delete-data").exits(3).says(CONTESTED);
 
+    // Otherwise etcd-2 could win an election, copy its log to the others, and leave nothing to compare.
+    eventually("the second cluster is in a later term", || {
+        ["etcd-0", "etcd-1"].into_iter().for_each(|name| etcd.make_leader(name));
+        etcd.status(0).raft_term() > old_term + 1
+    });
     etcd.thaw(2);
     let own = || Some(etcd_client::GetOptions::new().with_prefix().with_serializable());
     assert_eq!(etcd.call(2, |mut etcd| async move { etcd.get("real/", own()).await }).count(), KEYS);
-    eventually("status compares it with the others", || etcd.plugin("status").contains("- etcd-2: "));
+    eventually("status compares it with the others", || {
+        let status = etcd.plugin("status");
+        if status.contains("- etcd-2: ") { Ok(()) } else { Err(status) }
+    });
     etcd.dry_run("delete pvc data-etcd-2").denied_with(CONTESTED);
 }
 

@@ -3,7 +3,7 @@
 use std::ops::Deref;
 use std::time::Duration;
 
-use etcd_client::{Client, GetOptions};
+use etcd_client::{Client, GetOptions, StatusResponse};
 
 use super::Lab;
 use crate::api::name_of;
@@ -71,6 +71,27 @@ impl<'a> Etcd<'a> {
         eventually(&format!("member {ordinal} takes the call"), || {
             RUNTIME.block_on(ask(self.endpoint(ordinal), &call))
         })
+    }
+
+    #[track_caller]
+    pub fn status(&self, ordinal: u8) -> StatusResponse {
+        self.call(ordinal, |mut etcd| async move { etcd.status().await })
+    }
+
+    /// Goes by the leader that `etcd-0` knows.
+    #[track_caller]
+    pub fn make_leader(&self, name: &str) {
+        let members = self.members();
+        let wanted = members.id_of(name).expect("a member of that name");
+        eventually(&format!("{name} leads"), || -> Fallible<()> {
+            let id = self.status(0).leader();
+            if id != wanted {
+                let old = members.voters().find(|voter| voter.id == id).ok_or("there is no leader")?;
+                let old = endpoint(&self.get(&format!("pods/{}", old.name))).ok_or("it has no address")?;
+                RUNTIME.block_on(ask(old, |mut etcd| async move { etcd.move_leader(wanted).await }))?;
+            }
+            Ok(())
+        });
     }
 
     #[track_caller]
