@@ -11,7 +11,27 @@ use etcd_guard_tests::prelude::*;
 fn node_deletes_are_judged_by_what_they_do_to_the_member() {
     let level = Level::private();
     on_kubeadm_mirror_pods_and_nodes_may_go_and_the_member_stays(Sandbox::on(level.clone()));
-    on_k3s_a_node_delete_removes_a_member_and_is_judged_so(&Sandbox::on(level));
+    on_k3s_a_node_delete_removes_a_member_and_is_judged_so(&Sandbox::on(level.clone()));
+    the_etcds_past_the_limit_are_warned_of_even_if_the_others_have_opted_out(&Sandbox::on(level));
+}
+
+fn the_etcds_past_the_limit_are_warned_of_even_if_the_others_have_opted_out(sandbox: &Sandbox) {
+    sandbox.kubectl(&format!("label namespace {} etcd-guard.io/guard=false", sandbox.namespace)).succeeds();
+    sandbox.add_node(0);
+    let add_etcd = |number| {
+        let name = format!("etcd{number}-0");
+        sandbox.create(json!({
+            "apiVersion": "v1",
+            "kind": "Pod",
+            "metadata": {"name": name, "labels": {"statefulset.kubernetes.io/pod-name": name}},
+            "spec": {"nodeName": sandbox.node(0), "containers": [{"name": "etcd", "image": "loopback.test/web:1"}]},
+        }));
+    };
+    let delete = || sandbox.dry_run(&format!("delete node {}", sandbox.node(0)));
+    (0..16).for_each(add_etcd);
+    delete().succeeds().never_says("Warning");
+    add_etcd(16);
+    delete().warns("This touches 17 etcds, and etcd-guard has judged only 16.");
 }
 
 fn on_k3s_a_node_delete_removes_a_member_and_is_judged_so(sandbox: &Sandbox) {

@@ -46,6 +46,9 @@ pub(super) async fn delete(review: &Review<'_>) -> Reviewed {
                 outcome: Outcome::Denied(_) | Outcome::Admitted | Outcome::Overridden(_), ..
             },
         ) => Decision { warnings: [own.warnings, pods.warnings].concat(), ..pods },
+        Ok(Decision { outcome: Outcome::Unrelated, warnings, .. }) => {
+            Decision { warnings: [own.warnings, warnings].concat(), ..own }
+        }
         _ => own,
     })
 }
