@@ -3,6 +3,7 @@
 //! Two deletes that arrive together each see a healthy etcd. So a reservation is stored only if no other has been
 //! since the ledger was read. Each stage here can be had only from the one before.
 
+use futures::future::OptionFuture;
 use jiff::Timestamp;
 use k8s_openapi::api::apps::v1::StatefulSet;
 
@@ -76,6 +77,21 @@ impl Transaction {
         };
         let reading = read(entry.as_ref().ok().and_then(|entry| entry.ledger.journal.as_ref())).await?;
         Ok(Begun { store: store.cloned(), entry, reading })
+    }
+
+    /// Reads the ledger and Kubernetes at once. That keeps the order only if the ledger is still as `store` saw it
+    /// before, so otherwise Kubernetes is read again.
+    pub async fn begin_at_once<F>(store: &Store, read: impl Fn() -> F) -> Result<Begun, ReadError>
+    where
+        F: Future<Output = Result<Reading, ReadError>>,
+    {
+        let before = store.last_seen();
+        let (entry, early) = tokio::join!(store.read(), OptionFuture::from(before.as_ref().map(|_| read())));
+        let reading = match early.filter(|_| entry.as_ref().ok().map(Entry::version) == before) {
+            Some(reading) => reading,
+            None => read().await,
+        };
+        Ok(Begun { store: Some(store.clone()), entry, reading: reading? })
     }
 
     pub fn seen(&self) -> &Observation {
@@ -180,5 +196,49 @@ impl Until {
                 |host| host.tenure.as_deref().or(host.uid.as_deref()),
             ],
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::{Arc, Mutex};
+
+    use http::{Request, Response};
+    use kube::client::Body;
+    use serde_json::json;
+
+    use super::*;
+    use crate::hosts::Target;
+
+    /// What happens during `begin_at_once`, and how much had happened before the reading that it goes on with.
+    async fn begin(store: &Store, events: &Mutex<Vec<&'static str>>) -> (Vec<&'static str>, String) {
+        let read = || async {
+            let mut events = events.lock().unwrap();
+            events.push("Kubernetes");
+            Err(ReadError::UnknownProvider((events.len() - 1).to_string()))
+        };
+        let Err(ReadError::UnknownProvider(used)) = Transaction::begin_at_once(store, read).await else {
+            panic!("the reading's error is lost");
+        };
+        (std::mem::take(&mut events.lock().unwrap()), used)
+    }
+
+    #[tokio::test]
+    async fn a_reading_from_before_the_ledgers_counts_only_if_that_is_unchanged() {
+        let (events, version) = (Arc::new(Mutex::new(Vec::new())), Arc::new(Mutex::new("1")));
+        let api_server = tower::service_fn({
+            let (events, version) = (events.clone(), version.clone());
+            move |_: Request<Body>| {
+                events.lock().unwrap().push("ledger");
+                let lease = json!({"metadata": {"resourceVersion": *version.lock().unwrap()}});
+                async move { Ok::<_, kube::Error>(Response::new(Body::from(lease.to_string().into_bytes()))) }
+            }
+        });
+        let store = Store::new(kube::Client::new(api_server, "db"), &Target::of_set("db", "etcd"));
+
+        assert_eq!(begin(&store, &events).await, (vec!["ledger", "Kubernetes"], "1".into()));
+        assert_eq!(begin(&store, &events).await, (vec!["Kubernetes", "ledger"], "0".into()));
+        *version.lock().unwrap() = "2";
+        assert_eq!(begin(&store, &events).await, (vec!["Kubernetes", "ledger", "Kubernetes"], "2".into()));
     }
 }

@@ -9,6 +9,7 @@ mod connections;
 mod control_plane;
 mod endpoints;
 mod follow_up;
+mod listing;
 mod machines;
 mod memory;
 mod owners;
@@ -17,6 +18,7 @@ mod pool;
 mod probe;
 mod prober;
 mod reading;
+mod recent;
 mod search;
 mod statefulset;
 
@@ -24,6 +26,7 @@ pub use connections::Connections;
 pub use memory::{Meter, parsed_size};
 pub use prober::Prober;
 pub use reading::{NodeCredentials, ReadError, Reading, Scope};
+pub use recent::Recent;
 
 use futures::FutureExt;
 use k8s_openapi::api::apps::v1::StatefulSet;
@@ -48,6 +51,7 @@ impl Reader {
             meter: |_| async {}.boxed(),
             on_node: None,
             reads_namespaces: true,
+            queries: Recent::default(),
         })
     }
 

@@ -10,7 +10,8 @@ use k8s_openapi::api::core::v1::Namespace;
 use kube::{Api, Resource};
 
 use super::address::{Address, LazyCredentials};
-use super::{Connections, Meter};
+use super::listing::Query;
+use super::{Connections, Meter, Recent};
 use crate::api::{self, ApiError};
 use crate::credentials::{CertificateFacts, Credentials};
 use crate::facts::Location;
@@ -61,6 +62,7 @@ pub(super) struct Kubernetes {
     pub meter: Meter,
     pub on_node: Option<Arc<NodeCredentials>>,
     pub reads_namespaces: bool,
+    pub queries: Recent<Query>,
 }
 
 /// The files of the member on the host where the plugin runs.

@@ -8,10 +8,10 @@ use futures::future::{join_all, try_join_all};
 use k8s_openapi::api::apps::v1::StatefulSet;
 use k8s_openapi::api::core::v1::{Node, PersistentVolumeClaim, Pod, Service};
 use kube::api::LogParams;
-use kube::core::Selector;
 use kube::{Api, Resource, ResourceExt};
 
 use super::address::{Address, LazyCredentials};
+use super::listing::{self, Listing, Query};
 use super::{Kubernetes, ReadError, Reading, Scope, owners, parsed_size};
 use crate::MOST_MEMBERS;
 use crate::api::{self, ApiError};
@@ -19,7 +19,7 @@ use crate::credentials::{Credentials, broken_peer_chain};
 use crate::etcd::{Failure, ListedMember};
 use crate::facts::Location;
 use crate::hosts::restore::Restore;
-use crate::hosts::statefulset::{POD_NAME, SeatObjects, SetObjects};
+use crate::hosts::statefulset::{SeatObjects, SetObjects};
 use crate::hosts::{CLIENT_SECRET, EtcdPod, NextPod, Process, Target, seed};
 use crate::metadata::annotation;
 use crate::products::{self, Owners};
@@ -48,7 +48,7 @@ pub(super) async fn read(
         target: target.clone(),
         sources: kubernetes.sources(target.namespace()),
     };
-    let sets = reader.api::<StatefulSet>();
+
     let namespace = async {
         if kubernetes.reads_namespaces {
             kubernetes.namespace(target.namespace()).await
@@ -56,7 +56,8 @@ pub(super) async fn read(
             Ok(Read::Skipped)
         }
     };
-    let (set, namespace) = tokio::try_join!(api::get(&sets, target.name()), namespace)?;
+    let ((set, listing), namespace) =
+        tokio::try_join!(Box::pin(listing::statefulset(kubernetes, target)), namespace)?;
     let not_etcd = || {
         let why =
             "no container looks like a member. If one is, label the StatefulSet etcd-guard.io/guard=true.";
@@ -68,7 +69,7 @@ pub(super) async fn read(
         return Err(not_etcd());
     }
     let (seats, owners, service) = tokio::join!(
-        reader.seats_in(set.as_ref(), scope),
+        reader.seats_in(set.as_ref(), listing, scope),
         reader.owners(set.as_ref()),
         reader.service(set.as_ref())
     );
@@ -186,7 +187,7 @@ impl SetReader {
                 target: target.clone(),
                 sources: self.sources.clone(),
             };
-            let seats = Box::pin(reader.seats_in(Some(&set), &Scope::default())).await?;
+            let seats = Box::pin(reader.seats_in(Some(&set), None, &Scope::default())).await?;
             siblings.push(SetObjects {
                 target,
                 set: Some(Arc::new(set)),
@@ -205,14 +206,6 @@ impl SetReader {
         match name.filter(|_| self.kubernetes.location != Location::Inside) {
             Some(name) => api::get(&self.api(), name).await.into(),
             None => Read::Skipped,
-        }
-    }
-
-    /// One read in place of one for each. Any that is missing here is asked for by name, so a failure is none.
-    async fn list_claims(&self, set: Option<&StatefulSet>, selector: &str) -> Vec<PersistentVolumeClaim> {
-        match set.and_then(|set| set.spec.as_ref()?.volume_claim_templates.as_ref()?.first()) {
-            Some(_) => api::list(&self.api(), selector).await.unwrap_or_default(),
-            None => Vec::new(),
         }
     }
 
@@ -243,14 +236,15 @@ impl SetReader {
     async fn seats_in(
         &self,
         set: Option<&StatefulSet>,
+        listing: Option<Listing>,
         scope: &Scope,
     ) -> Result<BTreeMap<u32, SeatObjects>, ApiError> {
-        let selector = set.and_then(|set| Selector::try_from(set.spec.as_ref()?.selector.clone()).ok());
-        let selector = selector.map_or_else(|| POD_NAME.to_owned(), |selector| selector.to_string());
-        let api = self.api::<Pod>();
-        let (listed, claims) = tokio::join!(api::list(&api, &selector), self.list_claims(set, &selector));
+        let Listing { pods: listed, claims } = match listing {
+            Some(listing) => listing,
+            None => Query::of(set).run(&self.kubernetes, self.target.namespace()).await?,
+        };
         let mut pods = BTreeMap::<_, Vec<_>>::new();
-        for pod in listed? {
+        for pod in listed {
             if let Some(ordinal) = self.ordinal(seed::seat_of(&pod).unwrap_or(&pod.name_any())) {
                 pods.entry(ordinal).or_default().push(pod);
             }

@@ -1,5 +1,7 @@
 //! Reading and writing the ledger's Lease.
 
+use std::sync::{Arc, Mutex, PoisonError};
+
 use jiff::Timestamp;
 use k8s_openapi::api::coordination::v1::{Lease, LeaseSpec};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{MicroTime, OwnerReference};
@@ -23,6 +25,14 @@ pub struct Store {
     leases: Api<Lease>,
     namespace: String,
     name: String,
+    last_seen: Arc<Mutex<Option<Version>>>,
+}
+
+/// Differs after every write.
+#[derive(Clone, PartialEq)]
+pub(crate) enum Version {
+    Absent,
+    Stored(String),
 }
 
 /// The Lease as it was read.
@@ -58,7 +68,12 @@ pub enum LedgerError {
 impl Store {
     pub fn new(kube: kube::Client, target: &Target) -> Self {
         let namespace = target.namespace().to_owned();
-        Self { leases: Api::namespaced(kube, &namespace), namespace, name: target.lease_name() }
+        Self {
+            leases: Api::namespaced(kube, &namespace),
+            namespace,
+            name: target.lease_name(),
+            last_seen: Arc::default(),
+        }
     }
 
     #[doc(hidden)]
@@ -67,7 +82,12 @@ impl Store {
     }
 
     pub async fn read(&self) -> Result<Entry, LedgerError> {
-        api::get(&self.leases, &self.name).await?.map_or(Ok(Entry::default()), |lease| self.open(lease))
+        self.open(api::get(&self.leases, &self.name).await?.unwrap_or_default())
+    }
+
+    /// Of the Lease that this store, or a clone of it, last read or wrote.
+    pub(crate) fn last_seen(&self) -> Option<Version> {
+        self.last_seen.lock().unwrap_or_else(PoisonError::into_inner).clone()
     }
 
     /// Applies `edit` to the stored entry, starting from `entry` and reading again whenever that proves stale.
@@ -153,7 +173,15 @@ impl Store {
             let holder = spec.holder_identity.filter(|holder| !holder.is_empty())?;
             Some(Lock { holder: crate::printable(&holder), heartbeat: spec.renew_time?.0 })
         });
-        Ok(Entry { ledger, lock, metadata: lease.metadata })
+        let entry = Entry { ledger, lock, metadata: lease.metadata };
+        *self.last_seen.lock().unwrap_or_else(PoisonError::into_inner) = Some(entry.version());
+        Ok(entry)
+    }
+}
+
+impl Entry {
+    pub(crate) fn version(&self) -> Version {
+        self.metadata.resource_version.clone().map_or(Version::Absent, Version::Stored)
     }
 }
 

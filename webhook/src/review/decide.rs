@@ -1,7 +1,6 @@
 //! From what a request would do to the decision on it, in one [`Transaction`].
 
 use std::collections::BTreeSet;
-use std::pin::pin;
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
@@ -43,17 +42,18 @@ struct TargetReview<'a> {
 impl Review<'_> {
     /// A namespace can only relax a verdict, so it is not read for one that admits, quickly and without a word.
     pub(super) async fn decide(&self, target: &Target, action: &dyn Action) -> Reviewed {
+        let exempted = self.exempted(target).boxed().shared();
         // The API server keeps an opted-out namespace's own requests from us, but not a Node's.
         if self.request.namespace.is_none()
-            && let Some(exempted) = self.exempted(target).await
+            && let Some(exempted) = exempted.clone().await
         {
             return Ok(exempted);
         }
         let mut judged = self.judged(target, action).boxed();
         match timeout(QUICK, &mut judged).await {
             Ok(Ok(decision)) if decision.is_plain_admission() => Ok(decision),
-            Ok(judged) => self.exempted(target).await.map_or(judged, Ok),
-            Err(_) => match select(pin!(self.exempted(target)), judged).await {
+            Ok(judged) => exempted.await.map_or(judged, Ok),
+            Err(_) => match select(exempted, judged).await {
                 Either::Left((Some(exempted), _)) => Ok(exempted),
                 Either::Left((None, judged)) => judged.await,
                 Either::Right((judged, exempted)) => exempted.await.map_or(judged, Ok),
@@ -178,14 +178,14 @@ impl TargetReview<'_> {
     /// `None` if there is no etcd to guard.
     async fn begin(&self) -> Result<Option<Look>, ReadError> {
         let (guard, scope) = (self.review.guard, self.action.scope());
-        let store = Store::new(guard.kube.clone(), &self.ledger);
-        let read = async {
+        let store = guard.stores.get_or_insert(&self.ledger, || Store::new(guard.kube.clone(), &self.ledger));
+        let read = || async {
             match self.action.created() {
                 Some(created) => guard.reader.read_before(created, self.target, &scope).await,
                 None => guard.reader.read(self.target, &scope).await,
             }
         };
-        match Transaction::begin(Some(&store), |_| read).await {
+        match Transaction::begin_at_once(&store, read).await {
             Ok(begun) if begun.topology().exemptions.opted_out => Ok(None),
             Ok(begun) => Ok(Some(Look::Begun(Box::new(begun)))),
             Err(ReadError::NotFound(_) | ReadError::NotEtcd { .. } | ReadError::UnknownProvider(_)) => {

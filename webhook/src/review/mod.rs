@@ -21,8 +21,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use etcd_guard_shared::facts::Location;
-use etcd_guard_shared::gather::{Meter, Prober, Reader};
+use etcd_guard_shared::gather::{Meter, Prober, Reader, Recent};
 use etcd_guard_shared::hosts::{CLUSTER_GROUP, Target};
+use etcd_guard_shared::ledger::Store;
 use etcd_guard_shared::spec::SecretAccess;
 use kube::core::DynamicObject;
 use kube::core::admission::Operation;
@@ -51,6 +52,7 @@ pub(crate) struct Guard {
     kube: kube::Client,
     reader: Reader,
     prober: Prober,
+    stores: Recent<Store>,
     /// By the etcd, and whose ledger it uses.
     batches: Batches<(Target, Target), Shared>,
     charge: fn() -> Charge,
@@ -78,6 +80,7 @@ impl Guard {
             kube,
             reader,
             prober: Prober::new(Location::Inside),
+            stores: Recent::default(),
             batches: Batches::new(),
             charge: options.charge,
             strict: options.strict,
