@@ -6,7 +6,7 @@ use jiff::Timestamp;
 pub use rcgen::Error;
 use rcgen::{
     BasicConstraints, CertificateParams, DistinguishedName, DnType, ExtendedKeyUsagePurpose, IsCa, Issuer,
-    KeyPair, KeyUsagePurpose,
+    KeyPair, KeyUsagePurpose, PKCS_ECDSA_P256_SHA256,
 };
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use time::OffsetDateTime;
@@ -61,7 +61,7 @@ impl Signer {
         let mut params = request.params()?;
         params.is_ca = IsCa::Ca(BasicConstraints::Constrained(0));
         params.key_usages.push(KeyUsagePurpose::KeyCertSign);
-        let key = KeyPair::generate()?;
+        let key = new_key()?;
         let certificate = params.self_signed(&key)?;
         Ok((Self(Issuer::new(params, key)), certificate))
     }
@@ -84,7 +84,25 @@ impl Signer {
         let calls = request.for_clients.then_some(ExtendedKeyUsagePurpose::ClientAuth);
         params.extended_key_usages = serves.into_iter().chain(calls).collect();
         params.use_authority_key_identifier_extension = true;
-        let key = KeyPair::generate()?;
+        let key = new_key()?;
         Ok(Issued { certificate: params.signed_by(&key, &self.0)?, key })
+    }
+}
+
+/// rcgen's default is P-384, whose signatures are many times dearer for an API server or a member to check.
+fn new_key() -> Result<KeyPair, Error> {
+    KeyPair::generate_for(&PKCS_ECDSA_P256_SHA256)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_key_is_on_p256() {
+        let request = Request::new("etcd", Duration::from_hours(1));
+        let (signer, _) = Signer::generate(&request).unwrap();
+        let issued = signer.issue(&request).unwrap();
+        assert_eq!([signer.key(), &issued.key].map(KeyPair::algorithm), [&PKCS_ECDSA_P256_SHA256; 2]);
     }
 }

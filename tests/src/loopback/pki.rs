@@ -70,7 +70,7 @@ impl Authority {
 }
 
 pub(super) fn new_key() -> KeyPair {
-    KeyPair::generate().expect("a key")
+    KeyPair::generate_for(&rcgen::PKCS_ECDSA_P256_SHA256).expect("a key")
 }
 
 fn named(name: &str, hosts: &[String]) -> CertificateParams {
