@@ -13,7 +13,7 @@ use etcd_guard_tests::command::{BIN_VARIABLE, built, repository};
 use etcd_guard_tests::lab::Etcd;
 use etcd_guard_tests::lab::Lab;
 
-use crate::measures::{audit, callers, deletes, fleet, idle, large, leader, scale, status, unrelated};
+use crate::measures::{audit, callers, deletes, fleet, floor, idle, large, leader, scale, status, unrelated};
 use crate::support::table;
 
 type Measure = (&'static str, fn(&Etcd));
@@ -22,11 +22,12 @@ const ON_LOOPBACK: [(&str, fn()); 2] = [("fleet", fleet::measure), ("audit", aud
 const IDLE: &str = "idle";
 
 /// Each finds three healthy members, and leaves three. Those that disturb them most come last.
-const WITH_ETCD: [Measure; 11] = [
+const WITH_ETCD: [Measure; 12] = [
     ("deletes-dry-run", deletes::dry_run),
     ("unrelated", unrelated::measure),
     ("status-healthy", status::healthy),
     ("callers", callers::measure),
+    ("floor", floor::measure),
     ("deletes-real", deletes::real),
     ("status-hung", status::hung),
     ("leader", leader::measure),

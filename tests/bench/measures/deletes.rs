@@ -19,10 +19,10 @@ const QUIET: Duration = Duration::from_secs(2);
 
 pub fn dry_run(etcd: &Etcd) {
     let pods = Pods::prepare(etcd.lab);
-    interleave(WARM_UP, |side, _| pods.time_delete(side));
+    interleave(WARM_UP, |side, _| pods.time_delete(side, GUARDED));
 
     let before = Reviews::on_the_lab(&pods.api);
-    let times = interleave(PAIRS, |side, _| pods.time_delete(side).expect("the delete is admitted"));
+    let times = interleave(PAIRS, |side, _| pods.time_delete(side, GUARDED).expect("the delete is admitted"));
     (Reviews::on_the_lab(&pods.api) - before).assert_all_admitted_live(PAIRS);
 
     let (bar, samples) = (Bar { target: 3.0, goal: 1.5 }, format!("{PAIRS} each"));

@@ -4,6 +4,7 @@ pub mod audit;
 pub mod callers;
 pub mod deletes;
 pub mod fleet;
+pub mod floor;
 pub mod idle;
 pub mod large;
 pub mod leader;

@@ -3,7 +3,7 @@
 use etcd_guard_tests::lab::Etcd;
 use serde_json::json;
 
-use crate::support::pods::{Pods, UNGUARDED, idle_spec};
+use crate::support::pods::{GUARDED, Pods, UNGUARDED, idle_spec};
 use crate::support::sampling::Side;
 use crate::support::table::{self, Bar, Figure};
 use crate::support::webhook::Reviews;
@@ -36,7 +36,7 @@ pub fn measure(etcd: &Etcd) {
     lab.kubectl_command("delete pods").args(UNRELATED).run().succeeds();
     let after = Reviews::on_the_lab(&pods.api);
 
-    pods.time_delete(Side::Ours).expect("the delete is admitted");
+    pods.time_delete(Side::Ours, GUARDED).expect("the delete is admitted");
     assert!(Reviews::on_the_lab(&pods.api).all > after.all, "the count misses even a guarded Pod");
 
     table::absolute(

@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use etcd_guard_tests::api::{Api, Reply};
+use etcd_guard_tests::api::{Api, Reply, name_of};
 use etcd_guard_tests::lab::Lab;
 use etcd_guard_tests::wait::eventually;
 use serde_json::{Value, json};
@@ -12,6 +12,9 @@ use super::sampling::Side;
 pub const GUARDED: &str = "etcd-0";
 /// It belongs to no StatefulSet, so the API server does not even evaluate the chart's conditions for it.
 pub const UNGUARDED: &str = "bystander";
+
+/// The API server sends its deletes to the webhook, which needs no read to admit them: its name has no ordinal.
+pub const LOOKALIKE: &str = "lookalike";
 
 pub struct Pods {
     pub api: Api,
@@ -23,11 +26,21 @@ impl Pods {
     pub fn prepare(lab: &Lab) -> Self {
         let collection = format!("/api/v1/namespaces/{}/pods", lab.namespace);
         let pods = Self { api: Api::from_kubeconfig(), collection };
-        let pod =
-            json!({"apiVersion": "v1", "kind": "Pod", "metadata": {"name": UNGUARDED}, "spec": idle_spec()});
-        lab.kubectl_command("apply -f -").stdin(pod.to_string()).run().succeeds();
-        pods.wait_until_running(UNGUARDED);
+        pods.start(lab, &json!({"name": UNGUARDED}), &idle_spec());
         pods
+    }
+
+    /// The least that any webhook costs: the API server's conditions, and one call.
+    pub fn add_lookalike(&self, lab: &Lab) {
+        let (labels, mut spec) = (json!({"statefulset.kubernetes.io/pod-name": LOOKALIKE}), idle_spec());
+        spec["containers"][0]["name"] = "etcd".into();
+        self.start(lab, &json!({"name": LOOKALIKE, "labels": labels}), &spec);
+    }
+
+    fn start(&self, lab: &Lab, metadata: &Value, spec: &Value) {
+        let pod = json!({"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": spec});
+        lab.kubectl_command("apply -f -").stdin(pod.to_string()).run().succeeds();
+        self.wait_until_running(name_of(&pod));
     }
 
     #[track_caller]
@@ -41,10 +54,10 @@ impl Pods {
     }
 
     /// The time that a dry-run delete of that side's Pod took, or the refusal.
-    pub fn time_delete(&self, side: Side) -> Result<Duration, Reply> {
+    pub fn time_delete(&self, side: Side, ours: &str) -> Result<Duration, Reply> {
         let name = match side {
             Side::Baseline => UNGUARDED,
-            Side::Ours => GUARDED,
+            Side::Ours => ours,
         };
         self.time(name, "?dryRun=All")
     }
