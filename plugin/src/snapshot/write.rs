@@ -71,7 +71,7 @@ pub(crate) async fn copy(
     };
     let (mut writer, mut checker, mut received) =
         (BufWriter::with_capacity(1 << 20, writer), Checker::new(), 0);
-    while let Some(chunk) = stream.next().await.map_err(|failure| broken(failure.to_string()))? {
+    while let Some(chunk) = stream.chunk().await.map_err(|failure| broken(failure.to_string()))? {
         checker.add(&chunk);
         writer.write_all(&chunk).await.map_err(|error| unwritable(name, &error))?;
         received += chunk.len() as u64;

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use etcd_client::{SnapshotResponse, SnapshotStreaming};
+use futures::future::BoxFuture;
 
 use super::Failure;
 
@@ -26,13 +27,15 @@ impl SnapshotStream {
     }
 
     /// `None` at the end.
-    pub async fn next(&mut self) -> Result<Option<Vec<u8>>, Failure> {
-        let message = match self.first.take() {
-            Some(first) => Some(first),
-            None => tokio::time::timeout(LONGEST_SILENCE, self.rest.message())
-                .await
-                .map_err(|_| Failure::TimedOut)??,
-        };
-        Ok(message.map(|message| message.blob().to_vec()))
+    pub fn chunk(&mut self) -> BoxFuture<'_, Result<Option<Vec<u8>>, Failure>> {
+        Box::pin(async move {
+            let message = match self.first.take() {
+                Some(first) => Some(first),
+                None => tokio::time::timeout(LONGEST_SILENCE, self.rest.message())
+                    .await
+                    .map_err(|_| Failure::TimedOut)??,
+            };
+            Ok(message.map(|message| message.blob().to_vec()))
+        })
     }
 }

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use futures::future::BoxFuture;
 use k8s_openapi::api::apps::v1::StatefulSet;
 use k8s_openapi::api::core::v1::{Node, Pod};
 use kube::Api;
@@ -43,14 +44,16 @@ impl Connections {
     }
 
     /// The Pod that the template of `set` gives for a seat.
-    pub async fn template(&self, set: &StatefulSet, seat: &str) -> Option<EtcdPod> {
-        self.set.as_ref()?.template(set, seat).await
+    pub fn template<'a>(&'a self, set: &'a StatefulSet, seat: &'a str) -> BoxFuture<'a, Option<EtcdPod>> {
+        Box::pin(async move { self.set.as_ref()?.template(set, seat).await })
     }
 
     /// The settings that a seed Pod takes over from a StatefulSet's Pod.
-    pub async fn inherited(&self, etcd: &EtcdPod) -> Result<Inherited, Uninheritable> {
-        let sources = &self.set.as_ref().ok_or(Uninheritable::DataDir)?.sources;
-        Inherited::read(&etcd.pod, &etcd.container, &etcd.settings, sources).await
+    pub fn inherited<'a>(&'a self, etcd: &'a EtcdPod) -> BoxFuture<'a, Result<Inherited, Uninheritable>> {
+        Box::pin(async move {
+            let sources = &self.set.as_ref().ok_or(Uninheritable::DataDir)?.sources;
+            Inherited::read(&etcd.pod, &etcd.container, &etcd.settings, sources).await
+        })
     }
 
     /// What we log in with.
@@ -70,15 +73,23 @@ impl Connections {
     }
 
     /// The certificates that a StatefulSet's Pod mounts.
-    pub async fn certificates(&self, etcd: &EtcdPod) -> Vec<MountedCertificate> {
-        let Some(set) = &self.set else { return Vec::new() };
-        mounted_certificates(&etcd.pod, &etcd.container, &etcd.settings, &set.sources).await
+    pub fn certificates<'a>(&'a self, etcd: &'a EtcdPod) -> BoxFuture<'a, Vec<MountedCertificate>> {
+        Box::pin(async move {
+            let Some(set) = &self.set else { return Vec::new() };
+            mounted_certificates(&etcd.pod, &etcd.container, &etcd.settings, &set.sources).await
+        })
     }
 
     /// Those of them that are no CA's, and its clients'.
-    pub async fn leaves(&self, etcd: &EtcdPod, client_secret: Option<&str>) -> Vec<Leaf> {
-        let Some(set) = &self.set else { return Vec::new() };
-        renew::leaves(&etcd.pod, &etcd.container, &etcd.settings, &set.sources, client_secret).await
+    pub fn leaves<'a>(
+        &'a self,
+        etcd: &'a EtcdPod,
+        client_secret: Option<&'a str>,
+    ) -> BoxFuture<'a, Vec<Leaf>> {
+        Box::pin(async move {
+            let Some(set) = &self.set else { return Vec::new() };
+            renew::leaves(&etcd.pod, &etcd.container, &etcd.settings, &set.sources, client_secret).await
+        })
     }
 
     pub(super) fn client_of(&self, member: MemberId, host: Option<&str>) -> Option<&Client> {

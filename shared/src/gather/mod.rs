@@ -2,6 +2,8 @@
 //!
 //! Nothing here concludes anything. It calls the pure layers only to learn whom to ask next.
 //!
+//! The ways in return a `BoxFuture`. The body of an `async fn` would be compiled again by each program that awaits it.
+//!
 //! [`Facts`]: crate::facts::Facts
 
 mod address;
@@ -29,6 +31,7 @@ pub use reading::{NodeCredentials, ReadError, Reading, Scope};
 pub use recent::Recent;
 
 use futures::FutureExt;
+use futures::future::BoxFuture;
 use k8s_openapi::api::apps::v1::StatefulSet;
 
 use self::reading::Kubernetes;
@@ -69,29 +72,38 @@ impl Reader {
     }
 
     /// Those that `read` has left out.
-    pub async fn namespace_exemptions(&self, target: &Target) -> Result<Exemptions, ApiError> {
-        let namespace = match target {
-            Target::StatefulSet { .. } => self.0.namespace(target.namespace()).await?,
-            Target::Cluster { .. } | Target::ControlPlane => Read::Skipped,
-        };
-        Ok(Exemptions::default().within(&namespace))
+    pub fn namespace_exemptions<'a>(
+        &'a self,
+        target: &'a Target,
+    ) -> BoxFuture<'a, Result<Exemptions, ApiError>> {
+        Box::pin(async move {
+            let namespace = match target {
+                Target::StatefulSet { .. } => self.0.namespace(target.namespace()).await?,
+                Target::Cluster { .. } | Target::ControlPlane => Read::Skipped,
+            };
+            Ok(Exemptions::default().within(&namespace))
+        })
     }
 
     /// For a StatefulSet that is about to be created, and may find Pods or PVCs of an earlier one.
-    pub async fn read_before(
-        &self,
-        created: &StatefulSet,
-        target: &Target,
-        scope: &Scope,
-    ) -> Result<Reading, ReadError> {
-        Box::pin(statefulset::read(&self.0, target, scope, Some(created))).await
+    pub fn read_before<'a>(
+        &'a self,
+        created: &'a StatefulSet,
+        target: &'a Target,
+        scope: &'a Scope,
+    ) -> BoxFuture<'a, Result<Reading, ReadError>> {
+        Box::pin(statefulset::read(&self.0, target, scope, Some(created)))
     }
 
-    pub async fn read(&self, target: &Target, scope: &Scope) -> Result<Reading, ReadError> {
+    pub fn read<'a>(
+        &'a self,
+        target: &'a Target,
+        scope: &'a Scope,
+    ) -> BoxFuture<'a, Result<Reading, ReadError>> {
         match target {
-            Target::StatefulSet { .. } => Box::pin(statefulset::read(&self.0, target, scope, None)).await,
-            Target::Cluster { .. } => Box::pin(machines::read(&self.0, target)).await,
-            Target::ControlPlane => Box::pin(control_plane::read(&self.0, target)).await,
+            Target::StatefulSet { .. } => Box::pin(statefulset::read(&self.0, target, scope, None)),
+            Target::Cluster { .. } => Box::pin(machines::read(&self.0, target)),
+            Target::ControlPlane => Box::pin(control_plane::read(&self.0, target)),
         }
     }
 }

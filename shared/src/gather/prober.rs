@@ -1,5 +1,6 @@
 //! From what Kubernetes said to all the facts, by asking the members.
 
+use futures::future::BoxFuture;
 use jiff::Timestamp;
 
 use super::pool::Pool;
@@ -21,13 +22,15 @@ impl Prober {
     }
 
     /// Gathers, then assesses. To act on the result, go through a [`Transaction`](crate::transaction::Transaction).
-    pub async fn observe(
+    pub fn observe(
         &self,
         reading: Reading,
         ledger: Ledger,
-    ) -> Result<(Observation, Connections), ReadError> {
-        let (facts, connections) = Box::pin(self.gather(reading, ledger)).await?;
-        Ok((assess::assess(&facts, Timestamp::now()), connections))
+    ) -> BoxFuture<'_, Result<(Observation, Connections), ReadError>> {
+        Box::pin(async move {
+            let (facts, connections) = self.gather(reading, ledger).await?;
+            Ok((assess::assess(&facts, Timestamp::now()), connections))
+        })
     }
 
     async fn gather(&self, reading: Reading, ledger: Ledger) -> Result<(Facts, Connections), ReadError> {

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
+use futures::future::BoxFuture;
 use jiff::Timestamp;
 use k8s_openapi::NamespaceResourceScope;
 use k8s_openapi::api::apps::v1::StatefulSet;
@@ -74,10 +75,12 @@ pub struct NodeCredentials {
 
 impl Reading {
     /// Also reads what the Pods would be if the StatefulSet became `proposed`.
-    pub async fn propose(&mut self, proposed: &StatefulSet) {
-        if let Some((reader, objects)) = self.connections.set.as_ref().zip(self.objects.of_set_mut()) {
-            reader.add_proposed(proposed, objects).await;
-        }
+    pub fn propose<'a>(&'a mut self, proposed: &'a StatefulSet) -> BoxFuture<'a, ()> {
+        Box::pin(async move {
+            if let Some((reader, objects)) = self.connections.set.as_ref().zip(self.objects.of_set_mut()) {
+                reader.add_proposed(proposed, objects).await;
+            }
+        })
     }
 
     pub(super) fn new(

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use futures::future::BoxFuture;
 use k8s_openapi::api::apps::v1::StatefulSet;
 use k8s_openapi::api::core::v1::Pod;
 use kube::api::ListParams;
@@ -19,13 +20,18 @@ const FLUX_NAMESPACE: &str = "helm.toolkit.fluxcd.io/namespace";
 
 impl Reader {
     /// Every etcd in a namespace or, with `None`, in the cluster. Kinds that we may not list are left out.
-    pub async fn search(&self, namespace: Option<&str>) -> Result<BTreeSet<Target>, ApiError> {
-        let (sets, clusters, control_plane) = tokio::try_join!(
-            self.statefulsets(namespace, |_| true),
-            async { or_default_if_forbidden(machines::search(&self.0.kube, namespace).await) },
-            async { or_default_if_forbidden(self.control_plane(namespace).await) },
-        )?;
-        Ok(sets.into_iter().chain(clusters).chain(control_plane).collect())
+    pub fn search<'a>(
+        &'a self,
+        namespace: Option<&'a str>,
+    ) -> BoxFuture<'a, Result<BTreeSet<Target>, ApiError>> {
+        Box::pin(async move {
+            let (sets, clusters, control_plane) = tokio::try_join!(
+                self.statefulsets(namespace, |_| true),
+                async { or_default_if_forbidden(machines::search(&self.0.kube, namespace).await) },
+                async { or_default_if_forbidden(self.control_plane(namespace).await) },
+            )?;
+            Ok(sets.into_iter().chain(clusters).chain(control_plane).collect())
+        })
     }
 
     /// The etcd StatefulSets that `wanted` picks.
@@ -40,25 +46,34 @@ impl Reader {
     }
 
     /// The etcd StatefulSets of the Helm release that is recorded in `namespace`. They may be in another.
-    pub async fn of_release(&self, namespace: &str, release: &str) -> Result<Vec<StatefulSet>, ApiError> {
-        let (here, anywhere) = (self.0.api::<StatefulSet>(Some(namespace)), self.0.api::<StatefulSet>(None));
-        let [by_flux, by_instance] =
-            [format!("{FLUX_NAMESPACE}={namespace}"), format!("app.kubernetes.io/instance={release}")];
-        let elsewhere = async |selector| or_default_if_forbidden(api::list(&anywhere, selector).await);
-        let found = tokio::try_join!(
-            api::list(&here, "app.kubernetes.io/managed-by=Helm"),
-            elsewhere(&by_flux),
-            elsewhere(&by_instance)
-        )?;
-        let is_its_own = |set: &StatefulSet| {
-            let places =
-                [annotation(set.meta(), "meta.helm.sh/release-namespace"), label(set.meta(), FLUX_NAMESPACE)];
-            annotation(set.meta(), HELM_RELEASE) == Some(release)
-                && places.contains(&Some(namespace))
-                && etcd_container_of(set).is_some()
-        };
-        let sets = [found.0, found.1, found.2].into_iter().flatten().filter(is_its_own);
-        Ok(sets.map(|set| (set.uid(), set)).collect::<BTreeMap<_, _>>().into_values().collect())
+    pub fn of_release<'a>(
+        &'a self,
+        namespace: &'a str,
+        release: &'a str,
+    ) -> BoxFuture<'a, Result<Vec<StatefulSet>, ApiError>> {
+        Box::pin(async move {
+            let (here, anywhere) =
+                (self.0.api::<StatefulSet>(Some(namespace)), self.0.api::<StatefulSet>(None));
+            let [by_flux, by_instance] =
+                [format!("{FLUX_NAMESPACE}={namespace}"), format!("app.kubernetes.io/instance={release}")];
+            let elsewhere = async |selector| or_default_if_forbidden(api::list(&anywhere, selector).await);
+            let found = tokio::try_join!(
+                api::list(&here, "app.kubernetes.io/managed-by=Helm"),
+                elsewhere(&by_flux),
+                elsewhere(&by_instance)
+            )?;
+            let is_its_own = |set: &StatefulSet| {
+                let places = [
+                    annotation(set.meta(), "meta.helm.sh/release-namespace"),
+                    label(set.meta(), FLUX_NAMESPACE),
+                ];
+                annotation(set.meta(), HELM_RELEASE) == Some(release)
+                    && places.contains(&Some(namespace))
+                    && etcd_container_of(set).is_some()
+            };
+            let sets = [found.0, found.1, found.2].into_iter().flatten().filter(is_its_own);
+            Ok(sets.map(|set| (set.uid(), set)).collect::<BTreeMap<_, _>>().into_values().collect())
+        })
     }
 
     /// The etcd StatefulSets, present or deleted, that made the Pods which `selector` and `wanted` pick.
@@ -74,15 +89,17 @@ impl Reader {
     }
 
     /// The same, for the Pods on a Node, in all namespaces.
-    pub async fn on_node(&self, node: &str) -> Result<BTreeSet<Target>, ApiError> {
-        if !api::is_name(node) {
-            return Ok(BTreeSet::new());
-        }
-        let (pods, params) = (
-            self.0.api::<Pod>(None),
-            ListParams::default().labels(POD_NAME).fields(&format!("spec.nodeName={node}")),
-        );
-        Ok(behind(api::call(&pods, "list", pods.list(&params)).await?.iter()))
+    pub fn on_node<'a>(&'a self, node: &'a str) -> BoxFuture<'a, Result<BTreeSet<Target>, ApiError>> {
+        Box::pin(async move {
+            if !api::is_name(node) {
+                return Ok(BTreeSet::new());
+            }
+            let (pods, params) = (
+                self.0.api::<Pod>(None),
+                ListParams::default().labels(POD_NAME).fields(&format!("spec.nodeName={node}")),
+            );
+            Ok(behind(api::call(&pods, "list", pods.list(&params)).await?.iter()))
+        })
     }
 
     async fn control_plane(&self, namespace: Option<&str>) -> Result<Option<Target>, ApiError> {

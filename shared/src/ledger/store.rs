@@ -2,6 +2,7 @@
 
 use std::sync::{Arc, Mutex, PoisonError};
 
+use futures::future::BoxFuture;
 use jiff::Timestamp;
 use k8s_openapi::api::coordination::v1::{Lease, LeaseSpec};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{MicroTime, OwnerReference};
@@ -81,8 +82,8 @@ impl Store {
         Ok(api::get(&self.leases, &self.name).await?.is_some())
     }
 
-    pub async fn read(&self) -> Result<Entry, LedgerError> {
-        self.open(api::get(&self.leases, &self.name).await?.unwrap_or_default())
+    pub fn read(&self) -> BoxFuture<'_, Result<Entry, LedgerError>> {
+        Box::pin(async move { self.open(api::get(&self.leases, &self.name).await?.unwrap_or_default()) })
     }
 
     /// Of the Lease that this store, or a clone of it, last read or wrote.
@@ -125,36 +126,42 @@ impl Store {
         self.update(self.read().await?, owner, note).await.map(drop)
     }
 
-    async fn write(&self, entry: Entry, owner: Option<&OwnerReference>) -> Result<Entry, LedgerError> {
-        let Entry { ledger, lock, metadata } = entry;
-        let spec = LeaseSpec {
-            renew_time: lock.as_ref().map(|lock| MicroTime(lock.heartbeat)),
-            holder_identity: lock.map(|lock| lock.holder),
-            ..LeaseSpec::default()
-        };
-        let mut lease = Lease { metadata, spec: Some(spec) };
-        lease.metadata.name = Some(self.name.clone());
-        lease.annotations_mut().insert(ANNOTATION.to_owned(), ledger.encode()?);
-        let stored = lease.annotations().get(HISTORY).map(|text| record::decode::<Mark>(text));
-        let is_newer = matches!(stored, Some(Err(Unreadable::Newer(_))));
-        if !is_newer && (stored.is_some() || ledger.mark != Mark::default()) {
-            lease.annotations_mut().insert(HISTORY.to_owned(), record::encode(&ledger.mark)?);
-        }
-        let mut owned = lease.clone();
-        if let Some(owner) = owner {
-            owned.metadata.owner_references = Some(vec![owner.clone()]);
-        }
-        let written = match lease.resource_version() {
-            Some(_) => match api::replace(&self.leases, &owned).await {
-                // Some API servers let only those who may delete an object change its owner.
-                Err(error) if error.is_forbidden() && owned != lease => {
-                    api::replace(&self.leases, &lease).await?
-                }
-                written => written?,
-            },
-            None => api::create(&self.leases, &owned).await?,
-        };
-        self.open(written)
+    fn write<'a>(
+        &'a self,
+        entry: Entry,
+        owner: Option<&'a OwnerReference>,
+    ) -> BoxFuture<'a, Result<Entry, LedgerError>> {
+        Box::pin(async move {
+            let Entry { ledger, lock, metadata } = entry;
+            let spec = LeaseSpec {
+                renew_time: lock.as_ref().map(|lock| MicroTime(lock.heartbeat)),
+                holder_identity: lock.map(|lock| lock.holder),
+                ..LeaseSpec::default()
+            };
+            let mut lease = Lease { metadata, spec: Some(spec) };
+            lease.metadata.name = Some(self.name.clone());
+            lease.annotations_mut().insert(ANNOTATION.to_owned(), ledger.encode()?);
+            let stored = lease.annotations().get(HISTORY).map(|text| record::decode::<Mark>(text));
+            let is_newer = matches!(stored, Some(Err(Unreadable::Newer(_))));
+            if !is_newer && (stored.is_some() || ledger.mark != Mark::default()) {
+                lease.annotations_mut().insert(HISTORY.to_owned(), record::encode(&ledger.mark)?);
+            }
+            let mut owned = lease.clone();
+            if let Some(owner) = owner {
+                owned.metadata.owner_references = Some(vec![owner.clone()]);
+            }
+            let written = match lease.resource_version() {
+                Some(_) => match api::replace(&self.leases, &owned).await {
+                    // Some API servers let only those who may delete an object change its owner.
+                    Err(error) if error.is_forbidden() && owned != lease => {
+                        api::replace(&self.leases, &lease).await?
+                    }
+                    written => written?,
+                },
+                None => api::create(&self.leases, &owned).await?,
+            };
+            self.open(written)
+        })
     }
 
     fn open(&self, lease: Lease) -> Result<Entry, LedgerError> {
