@@ -18,7 +18,7 @@ const HUNG: usize = 10;
 
 pub fn measure() {
     let levels = [Level::forwarding(), Level::forwarding()];
-    let hosts = Hosts::without_client_tls(Sandbox::on(levels[0].clone()), 3);
+    let hosts = Hosts::without_tls(Sandbox::on(levels[0].clone()), 3);
     let members = [0, 1, 2].map(|ordinal| hosts.address(ordinal));
     let _silent = TcpListener::bind((hosts.address(3), 2379)).expect("a free address");
     levels.iter().for_each(add_nodes);

@@ -28,7 +28,7 @@ pub fn measure() {
     let caveat = if script("running").run().ok() { "; a lab was running" } else { "" };
 
     let levels = [Level::inert(), Level::inert()];
-    let hosts = Hosts::without_client_tls(Sandbox::on(levels[0].clone()), 3);
+    let hosts = Hosts::without_tls(Sandbox::on(levels[0].clone()), 3);
     let members = [0, 1, 2].map(|ordinal| hosts.address(ordinal));
     let [small, large] = [(&levels[0], few), (&levels[1], many)].map(|(level, sets)| {
         eprintln!("bench: making {sets} StatefulSets");

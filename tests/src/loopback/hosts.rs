@@ -41,9 +41,9 @@ impl Hosts {
         Self { ctl, authority, processes: BTreeMap::new(), name_of, sandbox }.found(count)
     }
 
-    /// As [`Self::start`], with a client port that speaks plain HTTP.
+    /// As [`Self::start`], with ports that speak plain HTTP.
     #[track_caller]
-    pub fn without_client_tls(sandbox: Sandbox, count: u8) -> Self {
+    pub fn without_tls(sandbox: Sandbox, count: u8) -> Self {
         let ctl = Etcdctl { subnet: sandbox.subnet, scheme: "http", credentials: Vec::new() };
         let name_of = |_: &Sandbox, ordinal| format!("host-{ordinal}");
         Self { ctl, authority: Authority::new("etcd"), processes: BTreeMap::new(), name_of, sandbox }
@@ -67,7 +67,7 @@ impl Hosts {
     }
 
     pub fn peer_url(&self, ordinal: u8) -> String {
-        format!("https://{}:2380", self.address(ordinal))
+        format!("{}://{}:2380", self.ctl.scheme, self.address(ordinal))
     }
 
     /// As `kubeadm join` does it: add a learner, start it, promote it.
