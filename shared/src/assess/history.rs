@@ -172,8 +172,9 @@ impl<'a> Comparison<'a> {
     }
 
     /// Whether a bootstrap has listed its member, which has never run in this cluster. Only then does it show client URLs.
+    /// One that serves may have started since the list was taken.
     fn is_stranger(&self, host: &Host) -> bool {
-        self.probe(host).is_none()
+        self.probe(host).is_none_or(|probe| probe.read.is_err())
             && self
                 .matched
                 .on(host)
