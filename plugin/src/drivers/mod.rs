@@ -4,6 +4,7 @@ mod control_plane;
 mod endpoints;
 mod error;
 pub(crate) mod etcd_log;
+mod kubelet;
 mod machines;
 mod members;
 mod pod_status;
@@ -24,6 +25,7 @@ use kube::api::{DynamicObject, Patch};
 
 use self::error::gone;
 pub(crate) use self::error::{Failed, StepError};
+pub(crate) use self::kubelet::KubeletWait;
 pub(crate) use self::pod_status::why_it_waits;
 pub(crate) use self::snapshot_pod::SnapshotPod;
 pub(crate) use self::statefulset::{Copy, Restorer, Unread};

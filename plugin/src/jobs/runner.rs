@@ -12,7 +12,7 @@ use super::consent::ChangeFlags;
 use super::lock::Lock;
 use super::{checks, describe, until_done};
 use crate::connect::etcd::Etcd;
-use crate::drivers::{self, Failed, Observed, StepError};
+use crate::drivers::{self, Failed, KubeletWait, Observed, StepError};
 use crate::terminal::error::{Error, Result};
 use crate::terminal::output;
 use crate::terminal::progress::Progress;
@@ -38,6 +38,7 @@ pub(super) struct Runner<'a> {
     progress: Progress,
     /// Since when the Pod that we wait for has had no node.
     unschedulable_since: Option<Instant>,
+    kubelet: KubeletWait,
     /// Why the goal was given up. It is then that of undoing the join.
     given_up: Option<Error>,
     /// Whether anything but the ledger may have been written.
@@ -63,6 +64,7 @@ impl<'a> Runner<'a> {
             flags,
             progress: Progress::new(),
             unschedulable_since: None,
+            kubelet: KubeletWait::default(),
             given_up: None,
             has_acted: false,
         }
@@ -124,6 +126,10 @@ impl<'a> Runner<'a> {
             |node: &&String| seen.topology.host(node).is_some_and(|host| host.uid.is_some() && !host.leaving);
         let last = || self.ready_nodes.iter().find(is_left).cloned().map(Step::DeleteNode);
         let Some(step) = self.goal.next_step(&seen.cluster).map_err(refuse)?.or_else(last) else {
+            if self.has_acted && self.kubelet.goes_on(seen) {
+                tokio::time::sleep(SHORT_PAUSE).await;
+                return Ok(None);
+            }
             return Ok(Some(transaction.into_seen()));
         };
         seen.history.may_pursue(&seen.cluster, &self.goal, self.by_name).map_err(refuse)?;

@@ -40,6 +40,7 @@ fn a_middle_member_is_replaced(etcd: &Etcd) {
     etcd.assert_refused("replace sts/etcd etcd-1 --yes", "--delete-data");
 
     etcd.plugin("replace sts/etcd etcd-1 --yes --delete-data").succeeds();
+    assert_eq!(etcd.pod(1)["status"]["phase"], "Running", "the webhook would count it as down");
     etcd.assert_voters(3);
     assert_ne!(etcd.members().id_of("etcd-1"), old_id);
     assert_eq!(etcd.incarnations([0, 2]), others);

@@ -12,9 +12,9 @@ use serde_json::json;
 use super::objects::trial_name;
 use super::pods::PAUSE;
 use super::{Restorer, workload};
-use crate::drivers::Observed;
 use crate::drivers::statefulset::preflight::is_ordered;
 use crate::drivers::statefulset::template::REVISION;
+use crate::drivers::{KubeletWait, Observed};
 use crate::terminal::error::Result;
 
 impl Restorer<'_> {
@@ -68,6 +68,7 @@ impl Restorer<'_> {
     }
 
     pub(crate) async fn wait_until_healthy(&self, restore: &Restore) -> Result<Observation> {
+        let mut kubelet = KubeletWait::default();
         loop {
             let transaction = self.look(restore).await?;
             let seen = transaction.seen();
@@ -87,6 +88,7 @@ impl Restorer<'_> {
                 })
             });
             match trouble {
+                None if kubelet.goes_on(seen) => {}
                 None => return Ok(transaction.into_seen()),
                 Some(trouble) => self.progress.detail(&trouble),
             }
