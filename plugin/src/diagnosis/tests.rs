@@ -301,6 +301,19 @@ fn restarts_are_not_called_safe_while_empty_pods_wait_to_bootstrap() {
     let found = findings::of(&State::of("EMPTY EMPTY no-leader+seen (founders=3)"));
     assert_eq!((found[0].code, found[0].severity), (Code::SecondCluster, Severity::Critical));
     assert!(!format!("{found:?}").contains("Restarts are safe"), "{found:#?}");
+    assert_eq!(found[0].fix, None, "a template edit restarts the survivor");
+}
+
+#[test]
+fn no_one_is_told_to_wait_for_members_that_have_lost_their_data() {
+    let found =
+        findings::of(&State::of("unprobed+no-pod+pvc=gone refuses+crashing+log=bootstrapped no-leader"));
+    let lost = found.iter().find(|it| it.code == Code::NoQuorum).unwrap();
+    assert!(
+        lost.message.contains("no restart brings quorum back") && lost.message.contains("etcd recover"),
+        "{lost:#?}"
+    );
+    assert_eq!(lost.fix, None);
 }
 
 #[test]

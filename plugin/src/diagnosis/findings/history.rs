@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use etcd_guard_shared::quorum::{Contest, Founders, Side, Sign, WentBack};
+use etcd_guard_shared::spec::StateSource;
 
 use super::finding::{Code, Finding, Severity};
 use super::remedies::Remedy;
@@ -91,6 +92,11 @@ fn second_cluster(state: &State) -> Option<Finding> {
         }
         None => return None,
     };
+    if !cluster.has_quorum() && !matches!(state.seen.state_source(), Some(StateSource::ConfigMap { .. })) {
+        return Some(
+            finding.and("Until quorum is back, do not edit the template either: that restarts them."),
+        );
+    }
     let (advice, command) = drivers::of(state.seen.topology.kind).bootstrap_advice(&state.name, &state.seen);
 
     Some(finding.and(advice).run(command))

@@ -75,11 +75,15 @@ fn no_quorum(state: &State) -> Finding {
     let is_at_risk =
         history.contest.is_some() || Founders::among(&state.seen.cluster, &history.starts, &[]).is_some();
     let restarts = if is_at_risk { "" } else { " Restarts are safe." };
+    let lost =
+        || finding(format!("Quorum is lost: {down} of {} {} down.", count(voters, "voter"), is_or_are(down)));
+    let emptied = state.seen.cluster.voters().filter(|voter| voter.data == Data::Empty).count();
+    let is_for_good = emptied > 0 && voters - emptied < majority(voters);
     let cause = match if voters == 0 { 0 } else { majority(voters).saturating_sub(voters - down) } {
         0 => finding("No member serves a read, although enough of them may be running.".to_owned())
             .and("An election ends within seconds. If this lasts, check the network, DNS and certificates between peers."),
-        missing => finding(format!("Quorum is lost: {down} of {} {} down.", count(voters, "voter"), is_or_are(down)))
-            .and(format!("Bring at least {missing} back, data intact, and etcd recovers by itself.{restarts}")),
+        _ if is_for_good => lost().and("Too few still have their data, so no restart brings quorum back."),
+        missing => lost().and(format!("Bring at least {missing} back, data intact, and etcd recovers by itself.{restarts}")),
     };
     let cause = with_causes(cause, state);
     let cause = match state
@@ -103,7 +107,8 @@ fn no_quorum(state: &State) -> Finding {
     let finding = cause
         .and("Delete no volume, and do not scale down: the member list cannot change without quorum.")
         .run(bring_back);
-    or_last_resort(finding, state).or_else_run(state.name.command("status", "--watch"))
+    let finding = or_last_resort(finding, state);
+    if is_for_good { finding } else { finding.or_else_run(state.name.command("status", "--watch")) }
 }
 
 /// What keeps each host's member away, and the commands that are known to bring it back.
