@@ -17,6 +17,11 @@ fn etcdctl_gets_a_certificate_and_a_password_that_show_nowhere() {
     assert_eq!(etcd.ctl.run("get greeting --print-value-only").stdout, "hello\n");
     assert_eq!(ctl("-- get greeting --print-value-only").run().succeeds().stdout, "hello\n");
     assert!(etcd.event("CommandRun", "StatefulSet").ends_with("ran: kubectl etcd ctl -- put"));
+    for _ in 0..2 {
+        ctl("-- put again x").run().succeeds().never_says("No Event");
+    }
+    // An hour may have begun meanwhile.
+    assert!(etcd.list("events?fieldSelector=reason%3DCommandRun").len() < 3);
     assert_eq!(ctl("-- get").run().code, etcd.ctl.on(0, "get").fails().code);
 
     let ids = |line| {

@@ -50,7 +50,7 @@ pub(crate) async fn run(context: &Context, args: Args) -> Result<ExitCode> {
     let (seen, connections) = etcd.observe().await?;
     let member = choose(&etcd, &seen, args.member.as_deref())?;
     if let Some(verb) = arguments.changing_verb() {
-        event::record(&etcd, &seen.topology, &format!("ctl -- {verb}")).await;
+        event::record_hourly(&etcd, &seen.topology, &format!("ctl -- {verb}")).await;
     }
     #[cfg(unix)]
     if let Some(code) = local::run(&seen, &connections, member, &arguments).await? {
