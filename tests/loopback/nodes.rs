@@ -27,7 +27,13 @@ fn the_etcds_past_the_limit_are_warned_of_even_if_the_others_have_opted_out(sand
             "spec": {"nodeName": sandbox.node(0), "containers": [{"name": "etcd", "image": "loopback.test/web:1"}]},
         }));
     };
-    let delete = || sandbox.dry_run(&format!("delete node {}", sandbox.node(0)));
+    let delete = || {
+        sandbox
+            .level
+            .kubectl()
+            .args(["delete", "node", &sandbox.node(0), "--dry-run=server"])
+            .run_for_a_verdict()
+    };
     (0..16).for_each(add_etcd);
     delete().succeeds().never_says("Warning");
     add_etcd(16);

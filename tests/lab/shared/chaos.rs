@@ -194,8 +194,10 @@ fn run(etcd: &Etcd, monitor: &Monitor) -> usize {
                     eventually("its Pod may go", || etcd.delete_pods(&name));
                     // etcd takes no new member while another is down, so each is repaired before the next goes.
                     eventually("it is a new member", || {
-                        etcd.plugin("repair --yes --delete-data").ok()
-                            && etcd.members().id_of(&name).is_some_and(|id| Some(id) != old)
+                        let repair = etcd.plugin("repair --yes --delete-data");
+                        let is_new =
+                            repair.ok() && etcd.members().id_of(&name).is_some_and(|id| Some(id) != old);
+                        if is_new { Ok(()) } else { Err(repair) }
                     });
                 }
             }
