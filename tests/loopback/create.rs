@@ -63,7 +63,8 @@ fn a_dry_run_on_the_server_refuses_what_could_never_start() {
         .aim(Command::plugin())
         .line("create fresh --image etcd:3.5.16 --dry-run=server -n absent");
     elsewhere.run().exits(3).says("namespace absent does not exist");
-    create("--tls-secret own").succeeds().never_says("fresh-ca");
+    create("--tls-secret own").succeeds().never_says("fresh-ca").never_says("Note:");
+    create("--replicas 2").succeeds().says("Two members can spare neither");
 
     sandbox.plugin("create fresh --dry-run --as nobody").exits(2).says("you may not look").says("--image");
     sandbox.plugin("create fresh --update --memory 1Gi --yes").exits(3).says("leave --update out");

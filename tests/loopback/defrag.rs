@@ -138,8 +138,10 @@ fn it_works_with_endpoints_and_on_machines() {
     let hosts = Hosts::start(Sandbox::unguarded(), 3);
     assert!(churn(&hosts.ctl, 5));
     let defrag = Command::plugin().line("defrag --compact --yes --endpoints").arg(hosts.ctl.endpoint(0));
-    defrag.args(&hosts.ctl.credentials).run().succeeds();
+    let defrag = defrag.args(&hosts.ctl.credentials);
+    defrag.clone().run().succeeds().never_says("already compacted");
     assert!((0..3).all(|ordinal| status(&hosts.ctl, ordinal, "dbSize") < 3 * MEBIBYTE));
+    defrag.run().succeeds().says("already compacted");
     drop(hosts);
 
     let workload = Workload::kubeadm(3);

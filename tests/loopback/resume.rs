@@ -28,6 +28,7 @@ fn a_second_plugin_names_the_holder_and_takes_over_only_once_that_is_killed() {
     let spec = etcd.spec();
     let mut first = half_way(&etcd, "");
 
+    etcd.plugin(&format!("{GROW} --dry-run")).succeeds().says("which may still be running");
     etcd.plugin(GROW).exits(3).says(&format!("is locked by {}", etcd.lock_holder().unwrap()));
 
     first.signal(Signal::Kill);

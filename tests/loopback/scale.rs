@@ -40,7 +40,7 @@ fn shrinking_from_five_to_one_keeps_every_write_and_every_pvc() {
     let etcd = EtcdSet::of(5);
     etcd.ctl.make_leader(4);
 
-    while_writing(&etcd, "scale sts/etcd --replicas 1 --yes");
+    let shrink = while_writing(&etcd, "scale sts/etcd --replicas 1 --yes");
 
     assert_eq!((etcd.ctl.voters(), etcd.replicas()), (pod_names(1), 1));
     assert!(etcd.get("persistentvolumeclaims/data-etcd-4")["metadata"]["deletionTimestamp"].is_null());
@@ -48,6 +48,10 @@ fn shrinking_from_five_to_one_keeps_every_write_and_every_pvc() {
     eventually("the Pods are gone", || etcd.pods().len() == 1);
     let status = Status::of(&etcd, 0);
     assert!(status.finding("leftover-claim").message.contains("data-etcd-4"), "{status:#?}");
+    assert_eq!(
+        command_after(&shrink.stdout, "data-etcd-4. To delete it:"),
+        status.finding("leftover-claim").commands()
+    );
     etcd.plugin("repair --yes").succeeds();
     assert_eq!(etcd.list("persistentvolumeclaims").len(), 5);
     etcd.paste(&format!("{} --yes", status.finding("leftover-claim").commands())).succeeds();
@@ -113,7 +117,7 @@ fn shrinking_where_pvcs_go_with_their_pods_needs_delete_data() {
     let etcd = Layout::of(3).edit(|set| set["spec"]["persistentVolumeClaimRetentionPolicy"] = policy).start();
 
     etcd.assert_refused("scale sts/etcd --replicas 2 --yes", "--delete-data");
-    etcd.plugin("scale sts/etcd --replicas 2 --yes --delete-data").succeeds();
+    etcd.plugin("scale sts/etcd --replicas 2 --yes --delete-data").succeeds().never_says("An old copy");
 
     eventually("the PVC is gone", || etcd.find("persistentvolumeclaims/data-etcd-2").is_none());
 }

@@ -15,7 +15,7 @@ Examples:
 /// Give back the free space in each database, and end a NOSPACE alarm
 ///
 /// One member at a time, and only while the others have quorum. The leader goes last, after handing over. A member
-/// that would gain less than a tenth of its size, or less than 1 MiB, is skipped. After a compaction, or close to the quota under an
+/// that would gain less than a tenth of its size, or less than 1 MiB, is skipped. After a compaction that drops something, or close to the quota under an
 /// alarm, none is: etcd does not know yet what it would gain.
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]

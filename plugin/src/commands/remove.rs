@@ -7,7 +7,7 @@ use crate::connect::kubeconfig::Context;
 use crate::connect::member::{self, TargetAndMember};
 use crate::connect::name::Name;
 use crate::drivers;
-use crate::jobs::{ChangeFlags, Job, Operation, on_size, refused};
+use crate::jobs::{ChangeFlags, Job, Operation, on_kept_pvcs, on_size, refused};
 use crate::terminal::error::{Error, Result};
 use crate::terminal::output::quoted;
 
@@ -46,6 +46,7 @@ fn job(etcd: &Name, seen: &Observation, typed: &str, delete_data: bool) -> Resul
         return Err(error.and(format!("To see the members: {}", etcd.command("status", ""))));
     }
     job.notes = drivers::of_host(member::host_of(seen, &selected)).removal_notes(etcd, seen, selected);
+    job.notes.afterwards.extend(on_kept_pvcs(etcd, seen, &job.goal));
     if let Some(size) = selected.size_without() {
         job.notes.with_plan.extend(on_size(seen, &job.goal, size));
     }

@@ -18,7 +18,7 @@ Examples:
 /// Checks the file and tries it out, stops every member, saves their data for undo, restores the file on every volume
 /// and starts them. The file may be gzipped, or a db file from a data directory. Elsewhere, it prints the steps.
 #[derive(clap::Args)]
-#[command(after_help = EXAMPLES)]
+#[command(after_help = EXAMPLES, override_usage = "kubectl etcd restore [OPTIONS] <TARGET> <FILE>")]
 pub(crate) struct Args {
     #[command(flatten)]
     backup: BackupFlags,

@@ -8,7 +8,7 @@ use crate::connect::endpoint_flags::EndpointFlags;
 use crate::connect::etcd::Etcd;
 use crate::connect::kubeconfig::Context;
 use crate::connect::name::Name;
-use crate::jobs::{ChangeFlags, Job, Operation, on_growth, on_helm_release, on_size, refused};
+use crate::jobs::{ChangeFlags, Job, Operation, on_growth, on_helm_release, on_kept_pvcs, on_size, refused};
 use crate::terminal::error::Result;
 
 const EXAMPLES: &str = "\
@@ -56,6 +56,7 @@ fn job(etcd: &Name, seen: &Observation, size: usize, delete_data: bool) -> Resul
     let goal = seen.topology.policy.scale(&seen.cluster, size, delete_data);
     let mut job = Job::new(goal.map_err(|refusal| refused(etcd, seen, &refusal))?);
     job.notes.with_plan = on_size(seen, &job.goal, size);
+    job.notes.afterwards.extend(on_kept_pvcs(etcd, seen, &job.goal));
     job.notes.afterwards.extend(on_growth(etcd, seen, size).into_iter().chain(on_helm_release(seen, size)));
     Ok(job)
 }

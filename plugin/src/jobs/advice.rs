@@ -1,7 +1,7 @@
 //! The next step after a refusal, and what to know before saying yes to a plan.
 
 use etcd_guard_shared::assess::Observation;
-use etcd_guard_shared::hosts::ordinals;
+use etcd_guard_shared::hosts::{deletes_claims_when_scaled, ordinals};
 use etcd_guard_shared::printable;
 use etcd_guard_shared::quorum::{Goal, Refusal, Sizing, Step, Task, majority};
 
@@ -10,7 +10,7 @@ use crate::diagnosis::unsaved_promotions;
 use crate::drivers;
 use crate::terminal::error::Error;
 use crate::terminal::output::quoted;
-use crate::terminal::words::count;
+use crate::terminal::words::{count, series};
 
 pub(crate) fn refused(etcd: &Name, seen: &Observation, refusal: &Refusal) -> Error {
     let next = match refusal {
@@ -43,15 +43,34 @@ pub(crate) fn on_size(seen: &Observation, goal: &Goal, size: usize) -> Vec<Strin
         }
         _ => None,
     };
-    let tolerance = match size {
+    rollout.into_iter().chain(on_tolerance(size)).collect()
+}
+
+pub(crate) fn on_tolerance(size: usize) -> Option<String> {
+    match size {
         1 => Some("With one member, every restart is an outage.".to_owned()),
         2 => Some("Two members can spare neither, and so are less available than one.".to_owned()),
         _ if size.is_multiple_of(2) => {
             Some(format!("{size} members survive no more failures than {} do.", size - 1))
         }
         _ => None,
+    }
+}
+
+/// A shrink keeps them unless told otherwise, and they stand in the way of the next growth.
+pub(crate) fn on_kept_pvcs(etcd: &Name, seen: &Observation, goal: &Goal) -> Option<String> {
+    let is_kept = |seat: &String| {
+        goal.tasks.contains(&Task::Close(seat.clone())) && !goal.tasks.contains(&Task::Wipe(seat.clone()))
     };
-    rollout.into_iter().chain(tolerance).collect()
+    let hosts = seen.topology.hosts.iter().filter(|host| is_kept(&host.name));
+    let pvcs: Vec<_> = hosts.flat_map(|host| host.disk.claims()).map(|(name, _)| name).collect();
+    (!pvcs.is_empty() && !seen.topology.set.as_deref().is_some_and(deletes_claims_when_scaled)).then(|| {
+        format!(
+            "An old copy of the data stays on {}. To delete it: {}",
+            series(pvcs),
+            etcd.command("repair", "--delete-data")
+        )
+    })
 }
 
 /// Its next upgrade would otherwise bring the old count back.

@@ -22,7 +22,7 @@ pub(crate) struct Consent {
 
 #[derive(Args, Clone, Copy)]
 pub(crate) struct DryRunFlag {
-    /// Print the plan, and change nothing. With =server, also check the permissions for it
+    /// Print the plan, and change nothing. With =server, also check permissions and whatever else it needs
     #[arg(long, action = ArgAction::Set, num_args = 0..=1, require_equals = true, value_parser = dry_run)]
     #[arg(
         default_value = "none",

@@ -40,8 +40,16 @@ pub(super) struct Lock<'a> {
 ///
 /// Clocks differ, so this watches whether the heartbeat changes, and never how old it is.
 pub(crate) async fn wait_until_free(etcd: &Etcd, consent: &Consent) -> Result<Option<ledger::Lock>> {
-    let Some(place) = etcd.in_kubernetes().filter(|_| !consent.is_dry_run()) else { return Ok(None) };
+    let Some(place) = etcd.in_kubernetes() else { return Ok(None) };
     let Some(mut held) = place.store().read().await?.lock else { return Ok(None) };
+    if consent.is_dry_run() {
+        output::note(format_args!(
+            "etcd {} is locked by {}, which may still be running. This plan takes it as interrupted.",
+            etcd.name.title(),
+            held.holder
+        ));
+        return Ok(None);
+    }
     output::note(format_args!(
         "etcd {} is locked by {}. Waiting to see whether that is still running.",
         etcd.name.title(),

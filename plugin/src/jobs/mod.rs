@@ -23,7 +23,7 @@ use etcd_guard_shared::ledger::Journal;
 use etcd_guard_shared::quorum::{Goal, Health, Step, Task};
 use etcd_guard_shared::transaction::Transaction;
 
-pub(crate) use self::advice::{on_growth, on_helm_release, on_size, refused};
+pub(crate) use self::advice::{on_growth, on_helm_release, on_kept_pvcs, on_size, on_tolerance, refused};
 pub(crate) use self::consent::{ChangeFlags, Consent, DryRunFlag};
 use self::lock::Lock;
 pub(crate) use self::lock::wait_until_free;

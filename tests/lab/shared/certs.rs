@@ -31,7 +31,8 @@ fn an_etcd_grows_once_its_certificates_have_the_names() {
     };
     write_during(lab.agreeing_to(renew, directory.path()).spawn())
         .succeeds()
-        .says("kamaji-etcd-root-client-certs");
+        .says("kamaji-etcd-root-client-certs")
+        .says("The first to expire does so on 20");
 
     assert_eq!(lab.plugin("certs list -o json").succeeds().json()["servingOlder"], serde_json::json!([]));
     let saved = lab

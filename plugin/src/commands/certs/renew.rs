@@ -75,7 +75,7 @@ pub(super) async fn run(context: &Context, args: Args) -> Result<()> {
     let (renewals, now) = (Vec::from_iter(renewals.into_values()), Timestamp::now());
     check(&etcd, &renewals, now)?;
 
-    let report = report(context, &etcd, &renewals, &args.consent, now);
+    let mut report = report(context, &etcd, &renewals, &args.consent, now);
     report.show_plan();
     let patches = renewals.iter().map(|it| Permission::new("patch", &secrets, Some(&it.secret.name_any())));
     if args.consent.asks_server() {
@@ -91,7 +91,12 @@ pub(super) async fn run(context: &Context, args: Args) -> Result<()> {
         api::create(&secrets, &saved).await?;
         api::patch(&secrets, &renewal.secret.name_any(), &Patch::Merge(patch)).await?;
     }
-    report.show_result(&wait_until_served(&etcd, &args.consent).await?.seen.cluster)
+    let served = wait_until_served(&etcd, &args.consent).await?;
+    let first_end = served.leaves.iter().map(|leaf| leaf.facts.not_after).min();
+    report
+        .afterwards
+        .extend(first_end.map(|end| format!("The first to expire does so on {}.", end.strftime("%Y-%m-%d"))));
+    report.show_result(&served.seen.cluster)
 }
 
 impl Renewal<'_> {

@@ -23,9 +23,9 @@ use self::spec::{Shape, Spec};
 use crate::connect::etcd::Etcd;
 use crate::connect::kubeconfig::Context;
 use crate::connect::rbac::{self, Permission};
-use crate::jobs::{Consent, event};
+use crate::jobs::{Consent, event, on_tolerance};
 use crate::terminal::error::{Error, Result};
-use crate::terminal::output::{self, GOOD, STRONG};
+use crate::terminal::output::{self, DOUBTFUL, GOOD, STRONG};
 use crate::terminal::progress::Progress;
 use crate::terminal::signal::interruption;
 use crate::terminal::table::{Cell, Table};
@@ -137,14 +137,17 @@ fn plan(spec: &Spec, additions: &Additions) -> String {
     for (part, _) in additions {
         table.push(vec![Cell::new(part.resource().kind), Cell::new(part.name(spec)), Cell::new(part)]);
     }
-    let heading = match additions.iter().any(|(part, _)| *part == Part::Members) {
+    let is_new = additions.iter().any(|(part, _)| *part == Part::Members);
+    let heading = match is_new {
         true => {
             let members = count(shape.replicas().into(), "member");
             format!("Create etcd {title}: {members} of {}, each with {}.", spec.image, shape.storage_size())
         }
         false => format!("Add what etcd {title} lacks."),
     };
-    format!("{STRONG}{heading}{STRONG:#}\n{}", table.to_string().trim_end())
+    let note = on_tolerance(shape.replicas().into()).filter(|_| is_new);
+    let note = note.map(|note| format!("\n{DOUBTFUL}Note:{DOUBTFUL:#} {note}")).unwrap_or_default();
+    format!("{STRONG}{heading}{STRONG:#}\n{}{note}", table.to_string().trim_end())
 }
 
 /// Has RBAC, validation, quotas and admission pass every object before the first is written.

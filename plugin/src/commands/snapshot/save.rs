@@ -30,7 +30,7 @@ Examples:
 /// Streams it from a healthy follower or, without quorum, from the most advanced member that answers, and checks it.
 /// FILE may be a directory, for a timestamped file in it, or - for a pipe.
 #[derive(clap::Args)]
-#[command(after_help = EXAMPLES)]
+#[command(after_help = EXAMPLES, override_usage = "kubectl etcd snapshot save [OPTIONS] <TARGET> <FILE>")]
 pub(crate) struct Args {
     /// The member to take it from. Required where the hosts hold different data
     #[arg(long = "from", id = "member", value_name = "MEMBER")]

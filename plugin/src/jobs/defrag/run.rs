@@ -86,6 +86,8 @@ impl Run<'_> {
         let revision = at.seen.members.iter().filter_map(|it| Some(it.status.as_ref()?.revision)).max();
         // What a compaction frees shows only some writes later, so after one no member is skipped.
         if !at.leader()?.compact(revision.unwrap_or_default()).await? {
+            self.progress
+                .note("The history was already compacted, so members with little to gain are skipped.");
             let gains = |member: &Member| {
                 member.leaving || Space::of(at.seen, member).is_some_and(|space| is_due(at.seen, space))
             };
