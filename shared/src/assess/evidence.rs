@@ -6,13 +6,17 @@ use crate::facts::{Facts, Probe};
 use crate::hosts::{Host, Topology};
 use crate::quorum::{MemberId, NodeState, majority};
 
-/// What etcd says as it dies on an empty volume: with `initial-cluster-state` new, and the rest with existing.
-const EMPTY_VOLUME_LOGS: [&str; 4] = [
+/// What etcd says as it dies on an empty volume. Which one depends on its initial cluster, and on that one's state.
+const EMPTY_VOLUME_LOGS: [&str; 5] = [
     "has already been bootstrapped",
+    "couldn't find local name",
     "is out of range [lastIndex(",
     "cannot fetch cluster info from peer urls",
     "error validating peerURLs",
 ];
+
+/// On an empty volume, a member that was once replaced starts under its first ID, and is told this.
+const REMOVED_LOG: &str = "has been permanently removed from the cluster";
 
 /// The member list, matched with the hosts and their answers.
 pub(crate) struct Matched<'a> {
@@ -78,7 +82,20 @@ impl<'a> Matched<'a> {
         members.sort_by_cached_key(|it| {
             (it.host.is_none(), it.host.map(|host| (host.position, &host.name)), it.listed.name.clone())
         });
-        Self { members, cluster_id: list.source.as_ref().ok().copied(), blind: list.source.err() }
+        let mut matched =
+            Self { members, cluster_id: list.source.as_ref().ok().copied(), blind: list.source.err() };
+        matched.find_former_ids(facts);
+        matched
+    }
+
+    /// Only a list that a majority serves shows that the removed ID is not the voter's own.
+    fn find_former_ids(&mut self, facts: &Facts) {
+        let is_current = self.is_serving();
+        for voter in self.members.iter_mut().filter(|it| is_current && !it.listed.learner) {
+            let is_refused =
+                facts.follow_ups.get(&voter.listed.id).is_some_and(|it| it.log.contains(REMOVED_LOG));
+            voter.started_empty |= is_refused && voter.host.is_some_and(|host| !host.ready);
+        }
     }
 
     pub(crate) fn silent(&self) -> impl Iterator<Item = &Evidence<'a>> {

@@ -158,7 +158,7 @@ impl SetReader {
         let (pods, pod) = (self.api::<Pod>(), etcd.pod.name_any());
         let tail = async |previous| {
             let (container, tail_lines, limit_bytes) =
-                (Some(etcd.container.name.clone()), Some(60), Some(1 << 18));
+                (Some(etcd.container.name.clone()), Some(120), Some(1 << 18));
             let params = LogParams { container, previous, tail_lines, limit_bytes, ..LogParams::default() };
             let log = tokio::time::timeout(LOG_DEADLINE, pods.logs(&pod, &params)).await;
             log.ok().and_then(Result::ok).unwrap_or_default()

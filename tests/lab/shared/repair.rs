@@ -17,6 +17,7 @@ fn members_are_replaced_and_each_fault_is_fixed_in_one_command() {
         a_middle_member_is_replaced,
         a_missing_peer_service,
         a_lost_volume,
+        a_lost_volume_of_a_member_that_was_replaced,
         a_removed_member_whose_pod_runs,
         a_stuck_learner,
         a_half_finished_command,
@@ -58,11 +59,20 @@ fn a_missing_peer_service(etcd: &Etcd) {
 }
 
 fn a_lost_volume(etcd: &Etcd) {
+    lose_a_volume(etcd, "has already been bootstrapped");
+}
+
+fn a_lost_volume_of_a_member_that_was_replaced(etcd: &Etcd) {
+    lose_a_volume(etcd, "has been permanently removed");
+}
+
+#[track_caller]
+fn lose_a_volume(etcd: &Etcd, last_words: &str) {
     let old_id = etcd.members().id_of("etcd-2");
     etcd.kubectl("delete pvc data-etcd-2 --wait=false").succeeds();
     etcd.delete_pods("etcd-2").succeeds();
     eventually("etcd-2 has failed to start on an empty volume", || {
-        etcd.kubectl("logs etcd-2").contains("has already been bootstrapped")
+        etcd.kubectl("logs etcd-2").contains(last_words)
     });
 
     names_and_fixes(etcd, "lost-data", 4);
