@@ -94,7 +94,7 @@ impl<'a> Matched<'a> {
         for voter in self.members.iter_mut().filter(|it| is_current && !it.listed.learner) {
             let is_refused =
                 facts.follow_ups.get(&voter.listed.id).is_some_and(|it| it.log.contains(REMOVED_LOG));
-            voter.started_empty |= is_refused && voter.host.is_some_and(|host| !host.ready);
+            voter.started_empty |= is_refused && voter.host.is_some_and(|host| !host.seems_to_run());
         }
     }
 

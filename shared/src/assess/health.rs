@@ -65,7 +65,9 @@ fn check_silent(matched: &Matched, member: &Evidence, location: Location) -> Res
         _ if member.self_report == Some(false) => {
             Err((Health::Unknown, "its metrics port says that it is not healthy".to_owned()))
         }
-        (Some(host), _) if (goes_by_readiness || (blind && host.is_vouched_for)) && host.ready => Ok(()),
+        (Some(host), _) if (goes_by_readiness || (blind && host.is_vouched_for)) && host.seems_to_run() => {
+            Ok(())
+        }
         // When every connection is refused, a firewall is as likely as an outage.
         (_, Some(Failure::Refused)) if !blind => Err((Health::Down, Failure::Refused.to_string())),
         _ if member.unreached && member.host_is_gone => Err((Health::Down, "no peer reaches it".to_owned())),

@@ -59,6 +59,6 @@ impl Observation {
         let is_stranded = matches!(host.node_state(), Some(NodeState::Dead | NodeState::Missing))
             || (self.cluster.seat(&host.name).is_some_and(|seat| !seat.young)
                 && host.pod.as_ref().is_some_and(|etcd| etcd.is_unscheduled()));
-        host.ready || (voter.data == Data::Intact && !is_stranded)
+        host.seems_to_run() || (voter.data == Data::Intact && !is_stranded)
     }
 }

@@ -50,6 +50,8 @@ pub struct Host {
     pub(crate) is_first_run: bool,
     /// Its own kubelet says that its Pod is not Ready. A silent Node makes a Pod unready too, and shows nothing.
     pub(crate) is_stuck: bool,
+    /// It has just started again after a run that ended at once, so being Ready shows nothing.
+    pub(crate) is_in_crash_loop: bool,
     /// k3s or RKE2 says, from its own probe, that a healthy voter runs there.
     pub(crate) is_vouched_for: bool,
     /// The key of a taint for which its Pod should have been deleted.
@@ -182,6 +184,7 @@ impl Host {
             started_late: false,
             is_first_run: false,
             is_stuck: false,
+            is_in_crash_loop: false,
             is_vouched_for: false,
             overdue_for: None,
             is_being_resized: false,
@@ -217,6 +220,10 @@ impl Host {
             .chain(&self.identity.names)
             .chain(&self.identity.addresses)
             .map(String::as_str)
+    }
+
+    pub(crate) fn seems_to_run(&self) -> bool {
+        self.ready && !self.is_in_crash_loop
     }
 
     pub fn node_state(&self) -> Option<NodeState> {

@@ -2,7 +2,7 @@
 
 use std::net::Ipv4Addr;
 
-use k8s_openapi::api::core::v1::{Container, ContainerStatus, Pod};
+use k8s_openapi::api::core::v1::{Container, ContainerStateTerminated, ContainerStatus, Pod};
 use kube::ResourceExt;
 
 use super::Process;
@@ -135,11 +135,16 @@ impl EtcdPod {
             .container_status()
             .into_iter()
             .flat_map(|status| status.state.iter().chain(&status.last_state));
-        states.filter_map(|state| state.terminated.as_ref()).next().is_some_and(|exit| {
-            let run = exit.started_at.as_ref().zip(exit.finished_at.as_ref());
-            exit.exit_code != 0
-                || run.is_some_and(|(start, end)| end.0.duration_since(start.0) < SHORTEST_RUN)
-        })
+        let last_exit = states.filter_map(|state| state.terminated.as_ref()).next();
+        last_exit.is_some_and(|exit| exit.exit_code != 0 || was_short(exit))
+    }
+
+    /// Its last run ended at once, and this one may yet. With no readiness probe, it is Ready all the same.
+    pub(super) fn is_in_crash_loop(&self, now: jiff::Timestamp) -> bool {
+        let last_exit = self.container_status().and_then(|it| it.last_state.as_ref()?.terminated.as_ref());
+        self.container.readiness_probe.is_none()
+            && last_exit.is_some_and(was_short)
+            && self.started().is_some_and(|started| now.duration_since(started) < SHORTEST_RUN)
     }
 
     /// How etcdctl, run in this Pod, reaches its member.
@@ -221,4 +226,9 @@ impl EtcdPod {
             .flatten()
             .find(|status| status.name == self.container.name)
     }
+}
+
+fn was_short(exit: &ContainerStateTerminated) -> bool {
+    let run = exit.started_at.as_ref().zip(exit.finished_at.as_ref());
+    run.is_some_and(|(start, end)| end.0.duration_since(start.0) < SHORTEST_RUN)
 }

@@ -165,6 +165,7 @@ impl SetObjects {
             next: seat.next.clone(),
             proposed: seat.proposed.clone(),
             is_stuck: !etcd.is_ready() && etcd.has_unready_container(),
+            is_in_crash_loop: etcd.is_in_crash_loop(clock.now),
             overdue_for: taints::overdue(&etcd.pod, &seat.node, clock),
             is_being_resized: set
                 .zip(seat.claim.found())
