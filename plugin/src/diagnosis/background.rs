@@ -22,7 +22,7 @@ pub(crate) struct Background {
     pub full_quota: Option<String>,
     /// Warnings about the StatefulSet, and the Pods that are in trouble.
     pub events: Vec<Event>,
-    /// By host, for containers that have failed.
+    /// By host, for members that are not healthy.
     pub logs: BTreeMap<String, String>,
     /// The number of the last revision that every Pod ran, while another is being rolled out.
     pub settled_revision: Option<i64>,

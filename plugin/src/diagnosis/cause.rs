@@ -3,7 +3,7 @@
 use etcd_guard_shared::etcd::Failure;
 use etcd_guard_shared::hosts::{EtcdPod, Host};
 use etcd_guard_shared::printable;
-use etcd_guard_shared::quorum::{NodeState, SeatState};
+use etcd_guard_shared::quorum::{Health, NodeState, SeatState};
 use jiff::{SignedDuration, Timestamp};
 use k8s_openapi::api::core::v1::{ContainerStateTerminated, ContainerStatus, Event, PodCondition};
 use serde::Serialize;
@@ -32,6 +32,7 @@ pub(crate) enum Cause {
     Mount,
     OutOfMemory,
     DamagedData,
+    OtherCluster,
     DiskFull,
     LivenessProbe,
     Crash,
@@ -54,7 +55,15 @@ impl Cause {
 
     /// Otherwise its data is known to be where it was, and only its Pod needs mending.
     pub(super) fn may_be_for_good(self) -> bool {
-        matches!(self, Self::NodeDown | Self::Unschedulable | Self::Mount | Self::Crash | Self::DamagedData)
+        matches!(
+            self,
+            Self::NodeDown
+                | Self::Unschedulable
+                | Self::Mount
+                | Self::Crash
+                | Self::DamagedData
+                | Self::OtherCluster
+        )
     }
 
     fn says(self, why: impl AsRef<str>) -> Option<Explanation> {
@@ -76,6 +85,7 @@ pub(crate) fn cause_on(state: &State, host: &Host) -> Option<Explanation> {
         })
         .or_else(|| pod.unschedulable())
         .or_else(|| pod.containers().find_map(|container| pod.cannot_start(container)))
+        .or_else(|| pod.in_other_cluster())
         .or_else(|| pod.containers().find_map(|container| pod.failed(container)))
         .or_else(|| pod.running_since().map_or_else(|| pod.not_started(), |since| pod.runs_in_vain(since)))
 }
@@ -136,6 +146,17 @@ impl Pod<'_> {
             }
             _ => None,
         }
+    }
+
+    /// It never gets as far as answering clients, so only its log shows this.
+    fn in_other_cluster(&self) -> Option<Explanation> {
+        let seen = &self.state.seen;
+        let its = etcd_log::own_id_in_mismatch(self.state.background.logs.get(&self.host.name)?)?;
+        let healthy = seen.cluster.voters().find(|it| it.health == Health::Healthy)?;
+        let theirs = seen.detail(healthy.id)?.status.as_ref()?.cluster_id;
+        (its != theirs)
+            .then_some(Cause::OtherCluster)?
+            .says(format!("it runs in cluster {its}, and the healthy members in cluster {theirs}"))
     }
 
     fn failed(&self, container: &ContainerStatus) -> Option<Explanation> {

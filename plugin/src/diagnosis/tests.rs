@@ -77,6 +77,27 @@ fn a_member_that_runs_or_is_starting_is_never_offered_a_replacement() {
 }
 
 #[test]
+fn a_member_is_of_another_cluster_only_if_its_own_id_is_the_odd_one() {
+    let etcd_3_5 =
+        |own| format!(r#"{{"msg":"request cluster ID mismatch","local-member-cluster-id":"{own}"}}"#);
+    let etcd_3_4 =
+        |own| format!("E | rafthttp: request sent was ignored (cluster ID mismatch: peer[7]=9, local={own})");
+    let hung =
+        |line, log| State::of(line).with(|it| it.background.logs = [("etcd-2".to_owned(), log)].into());
+    for log in [etcd_3_5, etcd_3_4] {
+        let says = "it runs in cluster c2, and the healthy members in cluster c1";
+        let found = only(&hung("up up hangs", log("c2")), Code::MemberUnknown, says, Some(REPLACE));
+        assert_eq!(found.cause, Some(Cause::OtherCluster));
+        assert_eq!(findings::of(&hung("up up hangs", log("c1")))[0].cause, Some(Cause::Hung));
+        let never_ran = findings::of(&hung("up up hangs+unstarted", log("c2")));
+        assert!(never_ran.iter().any(|it| it.cause == Some(Cause::OtherCluster)), "{never_ran:#?}");
+        assert!(never_ran.iter().all(|it| it.fix.as_deref() != Some(REPLACE)), "{never_ran:#?}");
+        let without_quorum = findings::of(&hung("no-leader refuses hangs", log("c2")));
+        assert!(!format!("{without_quorum:?}").contains(says), "{without_quorum:#?}");
+    }
+}
+
+#[test]
 fn a_members_events_say_why_it_has_not_started_or_was_killed() {
     for (member, reason, message, cause) in [
         ("refuses+creating", "FailedAttachVolume", "Multi-Attach error", Cause::Mount),

@@ -1,5 +1,6 @@
-//! What etcd, or one of its tools, wrote as it died. No I/O.
+//! What etcd, or one of its tools, wrote as it failed. No I/O.
 
+use etcd_guard_shared::quorum::MemberId;
 use serde::Deserialize;
 
 /// The starts of lines that are not JSON, and yet tell why: Go's, the flag parser's and etcdutl's.
@@ -46,6 +47,14 @@ pub(crate) fn shows_damage(words: &str) -> bool {
 
 pub(crate) fn shows_full_disk(words: &str) -> bool {
     words.contains("no space left on device")
+}
+
+/// The writer's own cluster ID, if it has met a peer with another. Both sides log that, so it does not show which is astray.
+pub(crate) fn own_id_in_mismatch(log: &str) -> Option<MemberId> {
+    log.lines().rev().filter(|line| line.contains("cluster ID mismatch")).find_map(|line| {
+        let (_, rest) = line.split_once(r#""local-member-cluster-id":""#).or(line.split_once(", local="))?;
+        rest.split(['"', ')']).next()?.parse().ok()
+    })
 }
 
 #[cfg(test)]

@@ -37,9 +37,7 @@ pub(super) async fn trouble(place: &InKubernetes, seen: &Observation) -> Backgro
         ailing.iter().filter_map(|host| Some((*host, drivers::of(host.kind).pod_in_reach(host)?))).collect();
     let set = seen.topology.set.iter().filter(|_| pods.len() < ailing.len()).filter_map(|set| set.uid());
     let objects = pods.iter().filter_map(|(_, etcd)| etcd.pod.uid()).chain(set);
-    let logs = pods
-        .iter()
-        .map(async |(host, etcd)| Some((host.name.clone(), log_of_failed_run(place, etcd).await?)));
+    let logs = pods.iter().map(async |(host, etcd)| Some((host.name.clone(), log(place, etcd).await?)));
     let (events, logs, revisions, webhooks) = tokio::join!(
         join_all(objects.map(|uid| warnings(place, uid))),
         join_all(logs),
@@ -68,27 +66,23 @@ async fn warnings(place: &InKubernetes, uid: String) -> Vec<Event> {
     api::call(&events, "list", events.list(&params)).await.map(|list| list.items).unwrap_or_default()
 }
 
-async fn log_of_failed_run(place: &InKubernetes, etcd: &EtcdPod) -> Option<String> {
-    let status = etcd
-        .pod
-        .status
-        .as_ref()?
-        .container_statuses
-        .as_ref()?
-        .iter()
-        .find(|it| it.name == etcd.container.name)?;
-    let now = status.state.as_ref()?;
-    now.terminated.as_ref().or(status.last_state.as_ref()?.terminated.as_ref())?;
+/// The end of its last run's, and of the present one's. While it waits to be restarted, those are the same.
+async fn log(place: &InKubernetes, etcd: &EtcdPod) -> Option<String> {
+    let statuses = etcd.pod.status.as_ref()?.container_statuses.as_ref()?;
+    let status = statuses.iter().find(|it| it.name == etcd.container.name)?;
+    let has_restarted = status.restart_count > 0 && status.state.as_ref()?.running.is_some();
     let pods = Api::<Pod>::namespaced(place.kube.clone(), place.target.namespace());
-    let params = LogParams {
-        container: Some(etcd.container.name.clone()),
-        // While it waits to be restarted, the failed run's log is still the present one.
-        previous: now.running.is_some(),
-        tail_lines: Some(100),
-        limit_bytes: Some(1 << 18),
-        ..LogParams::default()
+    let tail = async |previous| {
+        let params = LogParams {
+            container: Some(etcd.container.name.clone()),
+            previous,
+            tail_lines: Some(100),
+            limit_bytes: Some(1 << 18),
+            ..LogParams::default()
+        };
+        api::call(&pods, "get", pods.logs(&etcd.pod.name_any(), &params)).await.unwrap_or_default()
     };
-    api::call(&pods, "get", pods.logs(&etcd.pod.name_any(), &params)).await.ok()
+    Some(join_all(has_restarted.then_some(true).into_iter().chain([false]).map(tail)).await.concat())
 }
 
 /// The StatefulSet's, oldest first.

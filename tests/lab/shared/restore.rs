@@ -192,6 +192,12 @@ fn a_restore_that_is_killed_at_every_step_finishes_and_keeps_its_undo_file() {
     Command::new("gzip").arg(directory.path().join("undo.db")).run().succeeds();
     plugin(&lab, &directory, &format!("restore sts/etcd undo.db.gz --no-backup {GO}")).run().succeeds();
     etcd.assert_holds(&["old", "later"]);
+
+    // Its template says `new`, so on an empty volume it starts under the IDs from before the restore.
+    etcd.on_volume(2, "mv member lost");
+    etcd.kill(2);
+    replace_the_member_of_another_cluster(&etcd);
+    etcd.assert_holds(&["old", "later"]);
 }
 
 #[test]
@@ -226,6 +232,17 @@ fn a_recovery_that_is_killed_at_every_step_finishes_and_a_stale_member_cannot_un
     etcd.etcdctl(1, "put test/last x").run_until_ok();
     etcd.etcdctl(2, "get test/ --prefix --keys-only").run_until_ok().says("later").says("last");
     assert_eq!(etcd.members(), members);
+    replace_the_member_of_another_cluster(&etcd);
+    etcd.assert_holds(&["old", "later", "last"]);
+}
+
+#[track_caller]
+fn replace_the_member_of_another_cluster(etcd: &AnyEtcd) {
+    let fix = eventually("status names the cause first", || {
+        let first = Status::from(&etcd.plugin("status -o json")).findings.remove(0);
+        if first.cause.as_deref() == Some("other-cluster") { Ok(first) } else { Err(first) }
+    });
+    etcd.paste(&format!("{} --yes", fix.commands())).succeeds();
 }
 
 #[test]

@@ -141,8 +141,15 @@ impl Checks<'_> {
         } else {
             "If you know that it is gone for good"
         };
+        let has_run_here = state.seen.detail(member.id).is_some_and(|it| !it.listed.client_urls.is_empty());
         match cause {
             _ if is_settled => finding,
+            // If it has never run among them, they may be the ones that started anew.
+            Some(Cause::OtherCluster) if has_run_here => finding.or_replace(
+                "As its volume has been emptied or exchanged since it ran with them",
+                state,
+                member,
+            ),
             Some(Cause::DamagedData) => finding.or_replace("As the others have the data", state, member),
             // A Machine is never repaired, only replaced.
             _ if host.is_some_and(|host| matches!(host.lifecycle, Lifecycle::Machine { .. })) => {

@@ -21,7 +21,7 @@ pub(super) struct Remedy {
 }
 
 impl Remedy {
-    /// Damaged data has none here: that takes a new member.
+    /// Damaged data, or another cluster's, has none here: that takes a new member.
     pub(super) fn of(state: &State, host: &Host, cause: Cause) -> Self {
         let set = Set::of(state, host);
         let cure = match cause {
@@ -29,6 +29,7 @@ impl Remedy {
             | Cause::Restarting
             | Cause::NodeDown
             | Cause::DamagedData
+            | Cause::OtherCluster
             | Cause::DiskFull
             | Cause::CutOff => None,
             Cause::Hung => set.and_then(Set::restart),
@@ -76,6 +77,7 @@ fn advice(state: &State, host: &Host, cause: Cause) -> Option<&'static str> {
         }
         Cause::NodeDown
         | Cause::DamagedData
+        | Cause::OtherCluster
         | Cause::Crash
         | Cause::Mount
         | Cause::Unschedulable
@@ -98,7 +100,7 @@ fn look_at(state: &State, host: &Host, cause: Cause) -> Option<String> {
     Some(match cause {
         Cause::Rollout => state.name.kubectl(&["rollout", "status", &target()?]),
         Cause::Restarting => state.name.command("status", "--watch"),
-        Cause::DamagedData => return None,
+        Cause::DamagedData | Cause::OtherCluster => return None,
         Cause::NodeDown => {
             let node = host
                 .node
