@@ -24,7 +24,7 @@ KREW_MANIFEST := krew-manifest.yaml
 
 .NOTPARALLEL:
 .PHONY: help demo test lint compat clippy unit loopback oldest lab soak build rust
-.PHONY: all-tools all-targets loopback-programs oracle lab-release lab-shared lab-exclusive lab-and-loopback
+.PHONY: all-tools all-targets loopback-programs oracle lab-release lab-shared lab-exclusive
 MAKEFLAGS += --no-print-directory
 
 help: ## List the targets
@@ -35,15 +35,18 @@ demo: build ## Watch a scale be denied, then etcd grow, shrink, and recover from
 	@tools/fetch etcd kubernetes helm
 	@$(TARGET_DIR)/debug/demo
 
-# Each step that mostly waits runs beside one that mostly computes. Clippy is the compiler, so nothing compiles twice.
+# Clippy is the compiler, so nothing compiles twice. No tests run beside the lab's: each of its nodes
+# gets as much CPU as all of them together, and their reviews would run out of time.
 test: export RUSTC_WORKSPACE_WRAPPER = $(shell rustup which clippy-driver 2>/dev/null || echo clippy-driver)
 test: rust ## Run format, lint and all tests
 	@tests/beside '$(MAKE) all-tools && $(MAKE) --assume-old=clippy lint' $(MAKE) all-targets
-	@if $(LAB) check; then MEANWHILE='$(MAKE) unit oracle lab-release' tests/lab/with-lab $(MAKE) lab-and-loopback; \
-	$(ELSE_SKIP_LAB); $(MAKE) unit loopback; fi
+	@tests/beside '$(MAKE) oracle && nice $(MAKE) unit' $(MAKE) loopback-programs
+	@$(MAKE) lab
 
 # With a hundred Go programs on a few cores, more threads would only spend CPU on waking each other.
 test lab: export GOMAXPROCS := 1
+# Collecting garbage less often leaves more of the CPU to the tests.
+test lab: export GOGC := 400
 # Cutting a node's power leaves the host's page cache, so fsync would only add delay.
 test lab: export ETCD_UNSAFE_NO_FSYNC := true
 
@@ -56,9 +59,6 @@ all-targets:
 	cargo build $(CARGO_FLAGS) --all-targets
 	@! cargo build $(CARGO_FLAGS) --all-targets --quiet --message-format json | grep '"reason":"compiler-message"' >/dev/null || \
 		{ echo 'Warnings are denied; see above.' >&2; exit 1; }
-
-lab-and-loopback: lab-shared
-	@tests/beside '$(MAKE) loopback-programs' $(MAKE) lab-exclusive
 
 lint: rust clippy ## Check format, clippy, the scripts, the chart, the workflows and the dependencies
 	@tools/fetch actionlint cargo-deny helm promtool shellcheck

@@ -62,7 +62,7 @@ fn an_override_admits_everything_until_it_is_withdrawn() {
 
     etcd.plugin("allow sts/etcd").succeeds();
     harms.iter().for_each(|(harm, _)| _ = etcd.dry_run(harm).warns("by an override"));
-    etcd.evict_dry_run(0).assert_admitted();
+    verdict(|| etcd.evict_dry_run(0)).assert_admitted();
     Status::of(&etcd, 0).finding("override-active");
 
     etcd.plugin("allow sts/etcd --for 0").succeeds();

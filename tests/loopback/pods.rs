@@ -19,8 +19,8 @@ fn with_one_member_frozen_every_way_to_stop_another_is_denied() {
     ] {
         etcd.kubectl(line).denied_with(ONE_OF_THREE).never_says(BLIND);
     }
-    etcd.evict(1).assert_denied(429, ONE_OF_THREE);
-    etcd.api().send("DELETE", &etcd.path("pods"), "").assert_denied(403, ONE_OF_THREE);
+    verdict(|| etcd.evict(1)).assert_denied(429, ONE_OF_THREE);
+    verdict(|| etcd.api().send("DELETE", &etcd.path("pods"), "")).assert_denied(403, ONE_OF_THREE);
 
     etcd.delete_pods("etcd-2").succeeds();
     etcd.wait_until_whole();
@@ -46,8 +46,8 @@ fn deleting_all_pods_lets_only_a_minority_go() {
 fn a_dry_run_reserves_nothing() {
     let etcd = EtcdSet::of(3);
     etcd.dry_run("delete pod etcd-0").succeeds();
-    etcd.evict_dry_run(1).assert_admitted();
-    etcd.delete_pod(2).assert_admitted();
+    verdict(|| etcd.evict_dry_run(1)).assert_admitted();
+    verdict(|| etcd.delete_pod(2)).assert_admitted();
 }
 
 #[test]
@@ -142,7 +142,7 @@ fn a_sole_member_with_a_pvc_restarts_with_a_warning() {
 fn a_sole_member_on_an_empty_dir_may_not_be_deleted() {
     let etcd = Layout::of(1).on_empty_dir().start();
     etcd.kubectl("delete pod etcd-0").denied_with(LAST_COPY);
-    etcd.evict(0).assert_denied(429, LAST_COPY);
+    verdict(|| etcd.evict(0)).assert_denied(429, LAST_COPY);
     Status::of(&etcd, 0).finding("ephemeral-storage");
 
     etcd.crash(0);
@@ -176,8 +176,8 @@ fn an_eviction_that_the_budget_refuses_holds_up_no_other_member() {
         etcd.get("poddisruptionbudgets/etcd")["status"]["currentHealthy"] == 3
     });
 
-    etcd.evict(0).assert_denied(429, "PodDisruptionBudget");
-    etcd.delete_pod(1).assert_admitted();
+    verdict(|| etcd.evict(0)).assert_denied(429, "PodDisruptionBudget");
+    verdict(|| etcd.delete_pod(1)).assert_admitted();
 }
 
 #[test]

@@ -4,7 +4,7 @@
 
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use etcd_guard_tests::api::{Reply, at_once, verdict};
+use etcd_guard_tests::api::{Reply, at_once};
 use etcd_guard_tests::cleanup::Finally;
 use etcd_guard_tests::loopback::{EtcdSet, Layout, Sandbox};
 use etcd_guard_tests::prelude::*;

@@ -79,7 +79,7 @@ fn a_pod_that_only_looks_like_a_statefulsets_may_be_evicted() {
     }
     for name in pod_names(2) {
         eventually("it runs", || sandbox.get(&format!("pods/{name}"))["status"]["phase"] == "Running");
-        sandbox.evict_pod(&name, &json!({})).assert_admitted();
+        verdict(|| sandbox.evict_pod(&name, &json!({}))).assert_admitted();
     }
 }
 
@@ -146,7 +146,7 @@ fn a_sole_member_on_a_host_path_restarts_if_its_selector_matches_one_node() {
 fn a_drain_that_a_sole_member_on_an_empty_dir_holds_up_is_told_the_way_to_move_it() {
     let etcd = Layout::of(1).on_empty_dir().start();
     let directory = tempfile::tempdir().unwrap();
-    etcd.evict(0).assert_denied(429, "restore this snapshot there");
+    verdict(|| etcd.evict(0)).assert_denied(429, "restore this snapshot there");
 
     let event = etcd.event("Denied", "StatefulSet");
     let save =

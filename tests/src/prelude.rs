@@ -1,5 +1,6 @@
 //! What nearly every test uses.
 
+pub use crate::api::verdict;
 pub use crate::messages::*;
 pub use crate::namespace::idle_set;
 pub use crate::statefulset::{EtcdStatefulSet, pod_names};

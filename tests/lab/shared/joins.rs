@@ -1,6 +1,6 @@
 //! Joining through a seed Pod, when things go wrong on the way.
 
-use etcd_guard_tests::api::{at_once, verdict};
+use etcd_guard_tests::api::at_once;
 use etcd_guard_tests::command::repository;
 use etcd_guard_tests::lab::{Etcd, Lab};
 use etcd_guard_tests::members::Members;
