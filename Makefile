@@ -15,9 +15,6 @@ SERVERLESS_TESTS = $$(cargo metadata --no-deps --format-version 1 | \
 	jq -r '.packages[].targets[] | select(.kind == ["test"] and (."required-features" | not)) | "--test=" + .name')
 SCRIPTS = $$(grep -rIlE '^.!(/usr/bin/env |/bin/)(ba)?sh$$' --exclude-dir=target --exclude-dir=.git --exclude='*.md' --exclude='*.rs' .)
 ROUNDS ?= 6
-# Ends a recipe's `if $(LAB) check`.
-ELSE_SKIP_LAB = elif [ -n "$$CI" ]; then echo 'In CI the lab tests may not be skipped.' >&2; exit 1; \
-	else echo 'Skipping the lab tests: those in tests/lab, which need real kubelets.'
 PROFILE := release
 DIST := dist
 KREW_MANIFEST := krew-manifest.yaml
@@ -100,7 +97,8 @@ oracle: build
 lab: build ## Run the tests on a real cluster of two to four nodes
 	@if $(LAB) check; then tools/fetch lab && \
 		MEANWHILE='$(MAKE) lab-release' tests/lab/with-lab $(MAKE) lab-shared lab-exclusive; \
-	$(ELSE_SKIP_LAB); fi
+	elif [ -n "$$CI" ]; then echo 'In CI the lab tests may not be skipped.' >&2; exit 1; \
+	else echo 'Skipping the lab tests: those in tests/lab, which need real kubelets.'; fi
 
 lab-release:
 	cargo test $(CARGO_FLAGS) --test lab --no-run
