@@ -10,6 +10,8 @@ use crate::command::Command;
 use crate::members::Members;
 use crate::wait::eventually;
 
+const CLIENT_URLS: &str = "kubeadm.kubernetes.io/etcd.advertise-client-urls";
+
 pub struct ControlPlane<'a> {
     lab: &'a Lab,
 }
@@ -50,8 +52,11 @@ impl<'a> ControlPlane<'a> {
         let mut spec = old["spec"].clone();
         spec["containers"][0]["startupProbe"].take();
         edit(&mut spec);
+        // `kubeadm join` waits for as long as any etcd Pod lacks this, even that of a Node that has gone.
+        let annotations = json!({CLIENT_URLS: old["metadata"]["annotations"][CLIENT_URLS]});
+        let labels = &old["metadata"]["labels"];
         let metadata =
-            json!({"name": "etcd", "namespace": "kube-system", "labels": old["metadata"]["labels"]});
+            json!({"name": "etcd", "namespace": "kube-system", "labels": labels, "annotations": annotations});
         let pod = json!({"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": spec});
         let write =
             r#"echo "$0" >/etc/kubernetes/next; mv /etc/kubernetes/next /etc/kubernetes/manifests/etcd.yaml"#;
