@@ -1,4 +1,4 @@
-//! Numbers for values that many states share. An unoptimised build hashes slowly, so states are kept small.
+//! Numbers for values that many states share. Hashing is much of the search, so states are kept small.
 
 use std::collections::HashMap;
 use std::hash::{BuildHasherDefault, Hash, Hasher};
