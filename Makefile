@@ -46,6 +46,8 @@ test lab: export GOMAXPROCS := 1
 test lab: export GOGC := 400
 # Cutting a node's power leaves the host's page cache, so fsync would only add delay.
 test lab: export ETCD_UNSAFE_NO_FSYNC := true
+# Heartbeats are most of an idle member's work. The election timeout stays as it is.
+test lab: export ETCD_HEARTBEAT_INTERVAL := 200
 
 all-tools:
 	@tools/fetch actionlint cargo-deny etcd etcd-forky helm helm-3 jq kubernetes promtool shellcheck \
@@ -130,7 +132,7 @@ dist: rust $(if $(filter dev,$(PROFILE)),build) ## Package the plugin and the ch
 	tools/dist $(DIST) $(KREW_MANIFEST) $(TARGET_DIR)/$(PROFILE:dev=debug)/kubectl-etcd
 
 # --examples brings in the features of the dev-dependencies, so that the tests can use this same build.
-build: rust ## Build both programs, unoptimised
+build: rust ## Build both programs, for development
 	cargo build $(CARGO_FLAGS) --bins --examples
 
 rust:

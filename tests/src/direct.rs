@@ -9,6 +9,8 @@ use serde_json::Value;
 use crate::members::Members;
 use crate::runtime::{Fallible, bounded};
 
+pub(crate) const CALL_TIME: Duration = Duration::from_secs(2);
+
 /// Where the member in this Pod takes clients, once it has an address.
 pub fn endpoint(pod: &Value) -> Option<String> {
     Some(format!("{}:2379", pod["status"]["podIP"].as_str()?))
@@ -19,7 +21,7 @@ pub async fn ask<T, F>(endpoint: String, call: impl FnOnce(Client) -> F) -> Fall
 where
     F: Future<Output = Result<T, etcd_client::Error>>,
 {
-    bounded(Duration::from_secs(2), async { call(Client::connect([endpoint], None).await?).await }).await
+    bounded(CALL_TIME, async { call(Client::connect([endpoint], None).await?).await }).await
 }
 
 /// The list from whichever of them answers first.

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 
-use etcd_client::GetOptions;
+use etcd_client::{Client, GetOptions};
 use futures::StreamExt;
 use futures::future::join_all;
 use k8s_openapi::api::core::v1::Pod;
@@ -15,7 +15,7 @@ use tokio::net::TcpStream;
 use tokio::task::JoinSet;
 use tokio::time::{sleep, timeout};
 
-use crate::direct::{ask, member_list};
+use crate::direct::{CALL_TIME, ask, member_list};
 use crate::members::Members;
 use crate::runtime::{Fallible, RUNTIME, bounded};
 use crate::statefulset::EtcdStatefulSet;
@@ -104,13 +104,22 @@ impl Monitor {
 
 /// Writes to each member in turn, so that one that has formed a cluster of its own shows as lost writes.
 async fn write(record: Shared) {
+    // A connection costs both sides more than the write. One is kept for as long as it works.
+    let mut connections: BTreeMap<String, Client> = BTreeMap::new();
     for turn in 0_usize.. {
         sleep(Duration::from_millis(100)).await;
         let endpoints: Vec<_> = record.get().listening.values().cloned().collect();
         let Some(endpoint) = endpoints.get(turn % endpoints.len().max(1)) else { continue };
         let key = format!("{PREFIX}{turn}");
-        let sent = key.clone();
-        if ask(endpoint.clone(), |mut etcd| async move { etcd.put(sent, "", None).await }).await.is_ok() {
+        let put = async {
+            let mut etcd = match connections.remove(endpoint) {
+                Some(open) => open,
+                None => Client::connect([endpoint], None).await?,
+            };
+            etcd.put(key.as_str(), "", None).await.map(|_| etcd)
+        };
+        if let Ok(etcd) = bounded(CALL_TIME, put).await {
+            connections.insert(endpoint.clone(), etcd);
             record.get().acknowledged.push(key);
         }
     }

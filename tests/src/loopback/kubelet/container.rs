@@ -41,6 +41,7 @@ pub(in crate::loopback) fn tuning(closed_address: &str) -> Vec<(String, String)>
     let settings = [
         ("ETCD_UNSAFE_NO_FSYNC", "true"),
         ("GOMAXPROCS", "1"),
+        ("GOGC", "400"),
         ("HTTP_PROXY", &proxy),
         ("HTTPS_PROXY", &proxy),
     ];
