@@ -72,7 +72,10 @@ fn a_busy_etcd_is_never_called_contested() {
             etcd.wait_until_whole();
             match round {
                 3 => _ = etcd.plugin("scale sts/etcd --replicas 4 --yes").succeeds(),
-                _ => _ = eventually("the leader is restarted", || etcd.delete_pods(&etcd.pod_name(round))),
+                _ => {
+                    let delete = format!("delete pod {}", etcd.pod_name(round));
+                    eventually("the leader is restarted", || etcd.kubectl(&delete));
+                }
             }
             observe_more(OBSERVATIONS / 16);
             etcd.wait_until_whole();
@@ -176,7 +179,7 @@ fn a_command_of_a_newer_release_is_left_as_it_is() {
     etcd.create(json!({"apiVersion": "coordination.k8s.io/v1", "kind": "Lease", "metadata": {"name": "etcd-guard-sts-etcd", "annotations": annotations}}));
 
     etcd.assert_refused("repair --yes", "Upgrade the plugin");
-    etcd.delete_pods("etcd-1").succeeds();
+    etcd.kubectl("delete pod etcd-1").succeeds();
 
     let stored = etcd.get("leases/etcd-guard-sts-etcd")["metadata"]["annotations"].take();
     let ledger: Value = serde_json::from_str(stored["etcd-guard.io/ledger"].as_str().unwrap()).unwrap();

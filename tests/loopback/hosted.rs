@@ -64,7 +64,7 @@ fn k0smotron_may_restart_each_pod_whose_volume_it_has_resized() {
         etcd.dry_run(&format!("delete pod {pod}")).denied_with(LOSES_QUORUM);
         let larger = json!({"spec": {"resources": {"requests": {"storage": "2Gi"}}}});
         eventually("it is resized", || etcd.kubectl(&format!("patch pvc data-{pod} -p {larger}")));
-        etcd.delete_pods(&pod).warns("resize its storage");
+        etcd.kubectl(&format!("delete pod {pod}")).warns("resize its storage");
     }
     etcd.kubectl("delete sts/etcd --cascade=orphan").succeeds();
 }

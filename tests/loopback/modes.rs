@@ -17,7 +17,7 @@ fn members_hidden_from_the_webhook_are_judged_blind_and_not_as_lost_quorum() {
     etcd.hold(0);
 
     etcd.kubectl(SHRINK).denied_with(ONE_OF_THREE).says(BLIND);
-    etcd.delete_pods("etcd-0").succeeds();
+    etcd.kubectl("delete pod etcd-0").succeeds();
     etcd.kubectl("delete pod etcd-1").denied_with(ONE_OF_THREE).says(BLIND);
 }
 

@@ -22,7 +22,7 @@ fn with_one_member_frozen_every_way_to_stop_another_is_denied() {
     verdict(|| etcd.evict(1)).assert_denied(429, ONE_OF_THREE);
     verdict(|| etcd.api().send("DELETE", &etcd.path("pods"), "")).assert_denied(403, ONE_OF_THREE);
 
-    etcd.delete_pods("etcd-2").succeeds();
+    etcd.kubectl("delete pod etcd-2").succeeds();
     etcd.wait_until_whole();
 }
 
@@ -82,7 +82,7 @@ fn a_rollout_that_starts_while_pod_0_is_down_stalls_until_that_is_fixed() {
 
     etcd.kubectl("rollout restart sts/etcd").warns("rollout will stall");
     etcd.kubectl("delete pod etcd-2").denied_with(ONE_OF_THREE);
-    etcd.delete_pods("etcd-0").succeeds();
+    etcd.kubectl("delete pod etcd-0").succeeds();
 
     etcd.revive(0);
     etcd.kubectl("rollout status sts/etcd --timeout 100s").succeeds();
@@ -96,7 +96,7 @@ fn after_a_bad_rollout_lost_quorum_the_repair_passes_and_further_harm_does_not()
     etcd.behind_the_guards_back(|| {
         etcd.kubectl("set image sts/etcd etcd=loopback.test/etcd:broken").succeeds();
         eventually("the rollout is stuck", || is_stuck(2));
-        etcd.delete_pods("etcd-1").succeeds();
+        etcd.kubectl("delete pod etcd-1").succeeds();
         eventually("a second member is stuck", || is_stuck(1));
     });
 
@@ -106,7 +106,7 @@ fn after_a_bad_rollout_lost_quorum_the_repair_passes_and_further_harm_does_not()
     // The controller replaces Pod 2 by itself, and it must not be healthy again by the time of our delete.
     etcd.hold(2);
     etcd.kubectl("set image sts/etcd etcd=loopback.test/etcd:3.5").succeeds();
-    etcd.delete_pods("etcd-1 etcd-2 --ignore-not-found").succeeds();
+    etcd.kubectl("delete pod etcd-1 etcd-2 --ignore-not-found").succeeds();
     etcd.revive(2);
     etcd.wait_until_whole();
     etcd.ctl.run("get kept").says("yes");
@@ -117,7 +117,7 @@ fn with_two_of_five_dead_only_the_dead_may_be_stopped() {
     let etcd = EtcdSet::of(5);
     etcd.crash_minority(&[3, 4]);
     etcd.kubectl("delete pod etcd-0").denied_with("2 of 5 voters would remain, and 3 are needed.");
-    etcd.delete_pods("etcd-3 etcd-4").succeeds();
+    etcd.kubectl("delete pod etcd-3 etcd-4").succeeds();
 }
 
 #[test]
@@ -133,7 +133,7 @@ fn neither_of_two_members_may_restart_and_the_denial_says_to_grow() {
 fn a_sole_member_with_a_pvc_restarts_with_a_warning() {
     let etcd = EtcdSet::of(1);
     etcd.ctl.run("put kept yes");
-    etcd.delete_pods("etcd-0").warns(SOLE_RESTART);
+    etcd.kubectl("delete pod etcd-0").warns(SOLE_RESTART);
     etcd.wait_until_whole();
     etcd.ctl.run("get kept").says("yes");
 }

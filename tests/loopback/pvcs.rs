@@ -27,7 +27,7 @@ fn the_only_copy_of_a_sole_member_is_kept_even_when_it_is_down() {
 fn when_two_members_are_back_on_empty_pvcs_the_third_pvc_is_kept() {
     let etcd = EtcdSet::of(3);
     // A real request lets the ledger see each member on its volume.
-    etcd.delete_pods("etcd-1").succeeds();
+    etcd.kubectl("delete pod etcd-1").succeeds();
     etcd.wait_until_whole();
     etcd.lose_pvc(1);
     etcd.lose_pvc(2);
@@ -40,8 +40,8 @@ fn when_two_members_are_back_on_empty_dirs_the_third_pod_is_kept() {
     let etcd = Layout::of(3).on_empty_dir().start();
     etcd.hold(1);
     etcd.hold(2);
-    etcd.delete_pods("etcd-1").succeeds();
-    etcd.behind_the_guards_back(|| _ = etcd.delete_pods("etcd-2").succeeds());
+    etcd.kubectl("delete pod etcd-1").succeeds();
+    etcd.behind_the_guards_back(|| _ = etcd.kubectl("delete pod etcd-2").succeeds());
     eventually("both Pods are back", || [1, 2].iter().all(|&n| etcd.pod(n)["status"]["podIP"].is_string()));
 
     etcd.kubectl("delete pod etcd-0").denied_with(LAST_COPY);

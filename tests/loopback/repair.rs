@@ -63,7 +63,7 @@ fn repair_rejoins_a_removed_member_whose_pod_is_still_there() {
 
     let status = Status::of(&etcd, 0);
     assert!(status.finding("host-without-member").message.contains("etcd-1"), "{status:#?}");
-    etcd.delete_pods("etcd-1").succeeds();
+    etcd.kubectl("delete pod etcd-1").succeeds();
     eventually("the Pod is back", || etcd.incarnation(1).is_string());
 
     assert_member_1_is_replaced(&etcd, old_id, "repair --yes --delete-data --grace 0s");
@@ -124,7 +124,7 @@ fn repair_keeps_an_unnamed_learner_whose_pod_is_new() {
     eventually("its Pod exists", || etcd.pod(1)["status"]["podIP"].is_string());
 
     assert_repair_changes_nothing(&etcd, "");
-    etcd.delete_pods("etcd-1").succeeds();
+    etcd.kubectl("delete pod etcd-1").succeeds();
 }
 
 #[test]

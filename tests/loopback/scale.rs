@@ -31,7 +31,7 @@ fn growing_from_three_to_five_restarts_nobody_and_changes_only_replicas() {
     assert_eq!(etcd.incarnations(0..3), running);
 
     // A joined member comes back from the original template.
-    etcd.delete_pods("etcd-4").succeeds();
+    etcd.kubectl("delete pod etcd-4").succeeds();
     etcd.wait_until_whole();
 }
 

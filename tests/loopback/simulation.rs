@@ -30,7 +30,7 @@ fn an_empty_dir_outlasts_its_container_but_not_its_pod() {
     etcd.ctl.run("get kept").says("yes");
     assert_eq!(etcd.pod(0)["status"]["containerStatuses"][0]["restartCount"], 1);
 
-    etcd.delete_pods("etcd-0").succeeds();
+    etcd.kubectl("delete pod etcd-0").succeeds();
     etcd.wait_until_whole();
     etcd.ctl.run("get kept").never_says("yes");
 }

@@ -11,7 +11,7 @@ fn cut_apart(etcd: &EtcdSet) {
         json!([{"op": "add", "path": "/spec/template/spec/containers/0/command/-", "value": listener}]);
     etcd.behind_the_guards_back(|| {
         etcd.kubectl(&format!("patch sts/etcd --type json -p {edit}")).succeeds();
-        etcd.delete_pods("--all").succeeds();
+        etcd.kubectl("delete pod --all").succeeds();
     });
     eventually("all run and none is Ready", || {
         (0..3).map(|it| etcd.container_status(it)).all(|it| it["started"] == true && it["ready"] == false)
@@ -165,7 +165,7 @@ fn renewed_certificates_are_read_again_within_the_review_that_meets_them() {
     let (server, before) = (new.peer(&names), etcd.incarnations(0..3));
     let data = json!({"ca.crt": new.cert(), "server.crt": server.cert, "server.key": server.key});
     etcd.api().update(&etcd.get("secrets/etcd-cert"), &json!({"stringData": data}));
-    etcd.behind_the_guards_back(|| _ = etcd.delete_pods("--all").succeeds());
+    etcd.behind_the_guards_back(|| _ = etcd.kubectl("delete pod --all").succeeds());
     eventually("all have restarted", || {
         (0..3).all(|it| etcd.container_status(it)["ready"] == true && !before.contains(&etcd.incarnation(it)))
     });

@@ -61,5 +61,5 @@ fn pods_whose_statefulset_is_being_deleted_may_all_go() {
     let etcd =
         Layout::of(3).edit(|set| set["metadata"]["finalizers"] = json!(["loopback.test/hold"])).start();
     etcd.behind_the_guards_back(|| _ = etcd.kubectl("delete sts/etcd --wait=false").succeeds());
-    etcd.delete_pods("--all").succeeds();
+    etcd.kubectl("delete pod --all").succeeds();
 }

@@ -32,6 +32,9 @@ impl Namespace {
 
     #[track_caller]
     pub fn kubectl(&self, line: &str) -> Output {
+        if line.starts_with("delete pod ") && !line.contains("--wait") {
+            return self.delete_pods(line);
+        }
         self.kubectl_command(line).run_for_a_verdict()
     }
 
@@ -112,11 +115,11 @@ impl Namespace {
         )
     }
 
-    /// `kubectl delete pod`. kubectl's own wait can miss that a Pod has gone if its successor comes at once, and hang.
+    /// kubectl's own wait can miss that a Pod has gone if its successor comes at once, and hang.
     #[track_caller]
-    pub fn delete_pods(&self, line: &str) -> Output {
+    fn delete_pods(&self, line: &str) -> Output {
         let before = self.list("pods");
-        let output = self.kubectl(&format!("delete pod --wait=false {line}"));
+        let output = self.kubectl_command(line).arg("--wait=false").run_for_a_verdict();
         for old in before.iter().filter(|pod| output.stdout.contains(&format!("{:?} deleted", name_of(pod))))
         {
             let is_old = |pod: Value| pod["metadata"]["uid"] == old["metadata"]["uid"];

@@ -33,7 +33,7 @@ pub fn measure(etcd: &Etcd) {
         assert!(reply.ok(), "{reply:?}");
     }
     // This waits until they are gone, so the kubelet's own deletes are counted too.
-    lab.kubectl_command("delete pods").args(UNRELATED).run().succeeds();
+    lab.kubectl(&format!("delete pod {}", UNRELATED.join(" "))).succeeds();
     let after = Reviews::on_the_lab(&pods.api);
 
     pods.time_delete(Side::Ours, GUARDED).expect("the delete is admitted");

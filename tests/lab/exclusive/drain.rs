@@ -14,7 +14,7 @@ fn a_drain_of_two_members_and_a_rollout_finish_with_quorum_kept() {
     let etcd = Etcd::start(&lab);
     kubectl("cordon w1").run().succeeds();
     kubectl("uncordon").line(control_planes).run().succeeds();
-    lab.delete_pods("etcd-0").succeeds();
+    lab.kubectl("delete pod etcd-0").succeeds();
     etcd.wait_until_healthy(3);
     let on_worker = || etcd.pods().iter().filter(|pod| pod["spec"]["nodeName"] == "w1").count();
     assert_eq!(on_worker(), 2);

@@ -191,7 +191,7 @@ fn run(etcd: &Etcd, monitor: &Monitor) -> usize {
                 for (ordinal, _) in ordinals.iter().zip(replies).filter(|(_, reply)| reply.ok()) {
                     let name = etcd.pod_name(*ordinal);
                     let old = etcd.members().id_of(&name);
-                    eventually("its Pod may go", || etcd.delete_pods(&name));
+                    eventually("its Pod may go", || etcd.kubectl(&format!("delete pod {name}")));
                     // etcd takes no new member while another is down, so each is repaired before the next goes.
                     eventually("it is a new member", || {
                         let repair = etcd.plugin("repair --yes --delete-data");

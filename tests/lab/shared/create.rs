@@ -102,7 +102,7 @@ fn a_sole_founder_that_loses_its_volume_never_starts_a_second_cluster() {
 
     lab.paste(Status::of(&lab, 0).finding("second-cluster").commands()).succeeds();
     lab.kubectl("delete pvc data-etcd-0 --wait=false").succeeds();
-    lab.delete_pods("etcd-0").succeeds();
+    lab.kubectl("delete pod etcd-0").succeeds();
     eventually("it refuses to start", || lab.kubectl("logs etcd-0").contains("cannot fetch cluster info"));
 
     Status::once_it_finds(&lab, "lost-data", 4);

@@ -51,7 +51,7 @@ fn a_frozen_member_the_pvcs_and_the_service_are_guarded_until_the_namespace_goes
     {
         lab.kubectl(change).denied_with(ONE_OF_THREE).never_says(BLIND);
     }
-    lab.delete_pods("etcd-2 --now").succeeds();
+    lab.kubectl("delete pod etcd-2 --now").succeeds();
     etcd.wait_until_healthy(3);
 
     lab.kubectl("delete service etcd").denied_with("finds its peers through Service etcd");

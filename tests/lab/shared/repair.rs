@@ -51,7 +51,7 @@ fn a_missing_peer_service(etcd: &Etcd) {
     etcd.plugin("allow sts/etcd").succeeds();
     etcd.kubectl("delete service etcd").succeeds();
     etcd.plugin("allow sts/etcd --for 0").succeeds();
-    etcd.delete_pods("etcd-2").succeeds();
+    etcd.kubectl("delete pod etcd-2").succeeds();
 
     assert_eq!(Status::of(etcd, 4).findings[0].code, "hidden-peers");
     etcd.plugin("repair --yes").succeeds();
@@ -70,7 +70,7 @@ fn a_lost_volume_of_a_member_that_was_replaced(etcd: &Etcd) {
 fn lose_a_volume(etcd: &Etcd, last_words: &str) {
     let old_id = etcd.members().id_of("etcd-2");
     etcd.kubectl("delete pvc data-etcd-2 --wait=false").succeeds();
-    etcd.delete_pods("etcd-2").succeeds();
+    etcd.kubectl("delete pod etcd-2").succeeds();
     eventually("etcd-2 has failed to start on an empty volume", || {
         etcd.kubectl("logs etcd-2").contains(last_words)
     });

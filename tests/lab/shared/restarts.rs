@@ -49,7 +49,7 @@ fn a_switch_to_peer_tls_and_a_missing_config_map_restart_no_member() {
     assert_eq!(etcd.incarnations(0..3), running);
 
     etcd.kubectl("create configmap tuning").succeeds();
-    etcd.delete_pods("etcd-2").succeeds();
+    etcd.kubectl("delete pod etcd-2").succeeds();
     etcd.kubectl("rollout status sts/etcd --timeout 110s").succeeds();
     etcd.wait_until_healthy(3);
     etcd.kubectl("delete configmap tuning").succeeds();

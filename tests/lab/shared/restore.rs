@@ -210,7 +210,7 @@ fn a_recovery_that_is_killed_at_every_step_finishes_and_a_stale_member_cannot_un
     etcd.on_volume(0, &format!("cp -a member {stale}"));
     lab.plugin("allow sts/etcd").succeeds();
     lab.kubectl("delete pvc data-etcd-0 data-etcd-1 --wait=false").succeeds();
-    lab.delete_pods("etcd-0 etcd-1").succeeds();
+    lab.kubectl("delete pod etcd-0 etcd-1").succeeds();
     lab.plugin("allow sts/etcd --for 0").succeeds();
     eventually("both fail on new PVCs", || {
         (0..2)
