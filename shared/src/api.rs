@@ -15,6 +15,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 pub use crate::names::is_name;
+use crate::read::Read;
 use crate::{printable, printable_lines};
 
 /// A backstop. Each program bounds its calls more tightly: by `--request-timeout`, or by the review's deadline.
@@ -46,6 +47,14 @@ pub async fn get<K: Object>(api: &Api<K>, name: &str) -> Result<Option<K>, ApiEr
         return Ok(None);
     }
     absent_is_none(call(api, "get", api.get(name)).await)
+}
+
+/// The same, where an object that is gone relaxes a rule, and a kind that is not served must not.
+pub(crate) async fn read<K: Object>(api: &Api<K>, name: &str) -> Result<Read<K>, ApiError> {
+    if !is_name(name) {
+        return Ok(Read::NotFound);
+    }
+    call(api, "get", api.get(name)).await.map(Read::Found).or_else(|error| error.absence_of(name))
 }
 
 pub async fn list<K: Object>(api: &Api<K>, selector: &str) -> Result<Vec<K>, ApiError> {
@@ -200,6 +209,17 @@ impl ApiError {
         matches!(&self.cause, Cause::Answered(status) if status.message.contains("denied the request"))
     }
 
+    /// Both are a 404, but only the one for a missing object names it.
+    fn absence_of<K>(self, name: &str) -> Result<Read<K>, Self> {
+        match &self.cause {
+            Cause::Answered(status) if status.code == 404 => {
+                let is_named = status.details.as_ref().is_some_and(|details| details.name == name);
+                Ok(if is_named { Read::NotFound } else { Read::Unserved })
+            }
+            _ => Err(self),
+        }
+    }
+
     fn code(&self) -> Option<u16> {
         match &self.cause {
             Cause::Answered(status) => Some(status.code),
@@ -231,5 +251,25 @@ impl fmt::Display for ApiError {
                 }
             }
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    use super::*;
+
+    fn read_of(status: Value) -> Result<Read<()>, ApiError> {
+        let cause = Cause::Answered(serde_json::from_value(status).unwrap());
+        ApiError { attempt: "get it".to_owned(), cause }.absence_of("owner")
+    }
+
+    #[test]
+    fn only_a_404_that_names_the_object_says_that_it_is_gone() {
+        assert!(matches!(read_of(json!({"code": 404, "details": {"name": "owner"}})), Ok(Read::NotFound)));
+        assert!(matches!(read_of(json!({"code": 404, "details": {}})), Ok(Read::Unserved)));
+        assert!(matches!(read_of(json!({"code": 404, "message": "404 page not found"})), Ok(Read::Unserved)));
+        assert!(read_of(json!({"code": 403, "details": {"name": "owner"}})).unwrap_err().is_forbidden());
     }
 }

@@ -14,7 +14,7 @@ pub(super) async fn find(
     name: &OwnerName,
 ) -> Result<Read<Owner>, ApiError> {
     match discover(kube, name).await? {
-        Some(kind) => read(kube, namespace, kind, &name.name).await.map(Read::from),
+        Some(kind) => read(kube, namespace, kind, &name.name).await,
         None => Ok(Read::Unserved),
     }
 }
@@ -24,9 +24,9 @@ pub(super) async fn read(
     namespace: &str,
     (resource, capabilities): (ApiResource, ApiCapabilities),
     name: &str,
-) -> Result<Option<Owner>, ApiError> {
+) -> Result<Read<Owner>, ApiError> {
     let namespace = (capabilities.scope == Scope::Namespaced).then_some(namespace);
-    let object = api::get(&api::dynamic(kube, namespace, &resource), name).await?;
+    let object = api::read(&api::dynamic(kube, namespace, &resource), name).await?;
     Ok(object.map(|object| Owner { object, resource }))
 }
 
@@ -41,7 +41,7 @@ async fn discover(
     if !is_name(version) || !(group.is_empty() || is_name(group)) {
         return Ok(None);
     }
-    // A kind that is not served may only be between versions. The garbage collector waits in that case too.
+    // A kind that is not served may only be between versions.
     let kind = GroupVersionKind::gvk(group, version, kind);
     api::attempt(format!("discover {}", kind.api_version()), discovery::pinned_kind(kube, &kind))
         .await

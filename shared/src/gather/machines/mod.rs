@@ -15,6 +15,7 @@ use crate::MOST_MEMBERS;
 use crate::api::{self, ApiError};
 use crate::hosts::machines::{CLUSTER_NAME, CONTROL_PLANE, ClusterObjects, ETCD_CLUSTER, Machine};
 use crate::hosts::{CLUSTER_GROUP, Target};
+use crate::read::Read;
 
 pub(super) async fn read(kubernetes: &Kubernetes, target: &Target) -> Result<Reading, ReadError> {
     let (kube, not_found) = (&kubernetes.kube, || ReadError::NotFound(target.clone()));
@@ -27,7 +28,7 @@ pub(super) async fn read(kubernetes: &Kubernetes, target: &Target) -> Result<Rea
         owners::read(kube, target.namespace(), kind("Cluster")?, target.name()),
         by_role(&machines, &of_cluster),
     )?;
-    let cluster = cluster.ok_or_else(not_found)?;
+    let Read::Found(cluster) = cluster else { return Err(not_found()) };
     if etcd_only.len().max(control_planes.len()) > MOST_MEMBERS {
         return Err(ReadError::TooLarge(target.title()));
     }
