@@ -309,7 +309,8 @@ fn openshifts_machines_never_reach_the_webhook_though_cluster_apis_do() {
 
 #[test]
 fn its_owner_is_found_in_its_own_version_and_a_kind_that_is_not_served_is_no_teardown() {
-    let level = Level::private();
+    // The garbage collector, which is not judged, can take a kind that has just gone for an owner that has.
+    let level = Level::forwarding();
     level.install_crds(ClusterApi::V1beta1);
     let group = "controlplane.cluster.x-k8s.io";
     let version = json!({"name": "v1beta2", "served": true, "storage": true, "schema": {"openAPIV3Schema": {"type": "object"}}});

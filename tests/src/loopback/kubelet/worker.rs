@@ -133,14 +133,7 @@ impl Worker<'_> {
             self.image.clone_from(&container.image);
             self.slot(|slot| slot.process = None);
         }
-        let needed = self.slot(|slot| slot.memory_needed);
-        if matches!(self.report.state, State::Running { .. })
-            && container::memory_limit(container).is_some_and(|limit| limit < needed)
-        {
-            self.slot(|slot| slot.process = None);
-            self.is_running();
-            self.report.was_out_of_memory();
-        }
+        self.enforce_memory_limit(container);
         if self.is_running() {
             if let Some(scratch) = self
                 .shared
@@ -158,6 +151,19 @@ impl Worker<'_> {
             && !self.slot(|slot| slot.held)
         {
             self.start(pod, container);
+            // A later kill would let the member be healthy for a moment.
+            self.enforce_memory_limit(container);
+        }
+    }
+
+    fn enforce_memory_limit(&mut self, container: &Container) {
+        let needed = self.slot(|slot| slot.memory_needed);
+        if matches!(self.report.state, State::Running { .. })
+            && container::memory_limit(container).is_some_and(|limit| limit < needed)
+        {
+            self.slot(|slot| slot.process = None);
+            self.is_running();
+            self.report.was_out_of_memory();
         }
     }
 
