@@ -35,6 +35,8 @@ fn each_member_shrinks_under_a_writing_client_and_the_leader_hands_over_first() 
     let etcd = EtcdSet::of(3);
     etcd.plugin("defrag --yes").succeeds().says("Nothing to do").says("etcd-0 has little to gain");
     assert!(churn(&etcd.ctl, 8));
+    // The client's writes would copy the page with that value, and give etcd-2 a mebibyte to gain again.
+    etcd.ctl.run("del churn");
     compact(&etcd.ctl);
     etcd.ctl.on(2, "defrag").succeeds();
     etcd.ctl.make_leader(0);
