@@ -15,7 +15,6 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 pub use crate::names::is_name;
-use crate::read::Read;
 use crate::{printable, printable_lines};
 
 /// A backstop. Each program bounds its calls more tightly: by `--request-timeout`, or by the review's deadline.
@@ -40,6 +39,12 @@ enum Cause {
     Unreachable(String),
 }
 
+#[derive(Debug, PartialEq)]
+pub(crate) enum Absent {
+    Object,
+    Kind,
+}
+
 /// `None` if there is no such object, or no such kind.
 pub async fn get<K: Object>(api: &Api<K>, name: &str) -> Result<Option<K>, ApiError> {
     // Names often come from other objects, and must not be able to steer the URL.
@@ -47,14 +52,6 @@ pub async fn get<K: Object>(api: &Api<K>, name: &str) -> Result<Option<K>, ApiEr
         return Ok(None);
     }
     absent_is_none(call(api, "get", api.get(name)).await)
-}
-
-/// The same, where an object that is gone relaxes a rule, and a kind that is not served must not.
-pub(crate) async fn read<K: Object>(api: &Api<K>, name: &str) -> Result<Read<K>, ApiError> {
-    if !is_name(name) {
-        return Ok(Read::NotFound);
-    }
-    call(api, "get", api.get(name)).await.map(Read::Found).or_else(|error| error.absence_of(name))
 }
 
 pub async fn list<K: Object>(api: &Api<K>, selector: &str) -> Result<Vec<K>, ApiError> {
@@ -209,15 +206,11 @@ impl ApiError {
         matches!(&self.cause, Cause::Answered(status) if status.message.contains("denied the request"))
     }
 
-    /// Both are a 404, but only the one for a missing object names it.
-    fn absence_of<K>(self, name: &str) -> Result<Read<K>, Self> {
-        match &self.cause {
-            Cause::Answered(status) if status.code == 404 => {
-                let is_named = status.details.as_ref().is_some_and(|details| details.name == name);
-                Ok(if is_named { Read::NotFound } else { Read::Unserved })
-            }
-            _ => Err(self),
-        }
+    /// A missing object and a kind that is not served are both a 404, but only the first is named in it.
+    pub(crate) fn absent(&self, name: &str) -> Option<Absent> {
+        let Cause::Answered(status) = &self.cause else { return None };
+        let is_named = status.details.as_ref().is_some_and(|details| details.name == name);
+        (status.code == 404).then_some(if is_named { Absent::Object } else { Absent::Kind })
     }
 
     fn code(&self) -> Option<u16> {
@@ -260,16 +253,16 @@ mod tests {
 
     use super::*;
 
-    fn read_of(status: Value) -> Result<Read<()>, ApiError> {
+    fn absent(status: Value) -> Option<Absent> {
         let cause = Cause::Answered(serde_json::from_value(status).unwrap());
-        ApiError { attempt: "get it".to_owned(), cause }.absence_of("owner")
+        ApiError { attempt: "get it".to_owned(), cause }.absent("owner")
     }
 
     #[test]
     fn only_a_404_that_names_the_object_says_that_it_is_gone() {
-        assert!(matches!(read_of(json!({"code": 404, "details": {"name": "owner"}})), Ok(Read::NotFound)));
-        assert!(matches!(read_of(json!({"code": 404, "details": {}})), Ok(Read::Unserved)));
-        assert!(matches!(read_of(json!({"code": 404, "message": "404 page not found"})), Ok(Read::Unserved)));
-        assert!(read_of(json!({"code": 403, "details": {"name": "owner"}})).unwrap_err().is_forbidden());
+        assert_eq!(absent(json!({"code": 404, "details": {"name": "owner"}})), Some(Absent::Object));
+        assert_eq!(absent(json!({"code": 404, "details": {}})), Some(Absent::Kind));
+        assert_eq!(absent(json!({"code": 404, "message": "404 page not found"})), Some(Absent::Kind));
+        assert_eq!(absent(json!({"code": 403, "details": {"name": "owner"}})), None);
     }
 }

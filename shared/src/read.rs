@@ -15,6 +15,7 @@ pub(crate) enum Read<T> {
 }
 
 impl<T> Read<T> {
+    #[cfg(any(test, feature = "fixtures"))]
     pub(crate) fn map<U>(self, convert: impl FnOnce(T) -> U) -> Read<U> {
         match self {
             Self::Found(object) => Read::Found(convert(object)),

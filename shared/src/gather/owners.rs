@@ -3,7 +3,7 @@
 use kube::api::{ApiResource, GroupVersionKind};
 use kube::discovery::{self, ApiCapabilities, Scope};
 
-use crate::api::{self, ApiError};
+use crate::api::{self, Absent, ApiError};
 use crate::names::is_name;
 use crate::products::{Owner, OwnerName};
 use crate::read::Read;
@@ -26,8 +26,20 @@ pub(super) async fn read(
     name: &str,
 ) -> Result<Read<Owner>, ApiError> {
     let namespace = (capabilities.scope == Scope::Namespaced).then_some(namespace);
-    let object = api::read(&api::dynamic(kube, namespace, &resource), name).await?;
-    Ok(object.map(|object| Owner { object, resource }))
+    // The name comes from another object, and must not be able to steer the URL.
+    if !is_name(name) {
+        return Ok(Read::NotFound);
+    }
+    let objects = api::dynamic(kube, namespace, &resource);
+    match api::call(&objects, "get", objects.get(name)).await {
+        Ok(object) => Ok(Read::Found(Owner { object, resource })),
+        Err(error) => match error.absent(name) {
+            Some(Absent::Object) => Ok(Read::NotFound),
+            // It may have stopped being served since it was discovered.
+            Some(Absent::Kind) => Ok(Read::Unserved),
+            None => Err(error),
+        },
+    }
 }
 
 async fn discover(
