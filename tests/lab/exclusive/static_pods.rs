@@ -94,7 +94,13 @@ fn a_pod_in_the_form_of_rke2s_is_read_and_saved(control_plane: &ControlPlane) {
     });
     Status::once_healthy(plugin("status control-plane"), 3);
     let directory = tempfile::tempdir().unwrap();
-    plugin("snapshot save control-plane my.db --from cp3").within(directory.path()).run().succeeds();
+    let save = plugin("snapshot save control-plane my.db --from cp3").within(directory.path());
+    // A member that has just restarted can miss a probe. The command then says to run it again.
+    let saved = eventually("cp3 answers", || match save.clone().run() {
+        silent if silent.contains("gave no snapshot: no answer from inside the cluster") => Err(silent),
+        output => Ok(output),
+    });
+    saved.succeeds();
     Command::new("etcdutl").line("snapshot status").arg(directory.path().join("my.db")).run().succeeds();
 }
 
